@@ -1,0 +1,81 @@
+"""Periods: from a file's name where it has no such column, rolled up, and in order."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+
+import polars as pl
+
+from rxlens.errors import InputError
+from rxlens.reading import Table
+from rxlens.reading.periods import ORDERS, period
+
+UNDATED = "all"
+MOST_PERIODS = 240
+FIRST_PART_D_YEAR = 13
+
+_LENGTHS = {"year": r"\d{4}", "quarter": r"\d{4}-Q\d", "month": r"\d{4}-\d\d", "number": r"\d{1,3}"}
+
+
+def period_of_file(table: Table, given: Mapping[str, str]) -> str | None:
+    """The period that the user gave for the file, or else the one in its name."""
+    for name, text in given.items():
+        if names_file(name, table):
+            if parsed := pl.select(period(pl.lit(text), ORDERS[0])).item():
+                return str(parsed)
+            raise InputError("--period takes FILE=PERIOD, with a period such as 2016 or 2016-09.")
+    if table.path is None:
+        return None
+    two_digits = "two-digit year in name" in table.layout.traits
+    # A sheet or a member of a zip file first, then the file that holds it.
+    inside = PurePath(table.name.rpartition(table.path.name)[2]).name
+    return _period_in(inside, two_digits) or _period_in(table.path.name, two_digits)
+
+
+def names_file(name: str, table: Table) -> bool:
+    own = table.path is not None and (name == table.path.name or table.path.match(name))
+    return own or name in (table.name, PurePath(table.name).name)
+
+
+def _period_in(name: str, two_digits: bool) -> str | None:
+    # A whole date is the day of the download, not the period of the data.
+    stem = re.sub(r"\d{4}[-_.]?\d\d[-_.]?\d\d|\d\d[-_.]\d\d[-_.]\d{4}", "", name.upper())
+    if match := re.search(r"(?<![A-Z])DY(?:20)?(\d\d)(?!\d)", stem):
+        return f"20{match[1]}"
+    spelt = re.findall(r"(?<!\d)(20[0-4]\d)(?:[-_ ]?(Q[1-4]|0[1-9]|1[0-2]))?(?!\d)", stem)
+    if len(spelt) == 1:
+        return "-".join(filter(None, spelt[0]))
+    match = re.search(r"_(\d\d)(?: ?\(\d+\))?(?:\.\w+)*$", stem)
+    if two_digits and not spelt and match and FIRST_PART_D_YEAR <= int(match[1]) < 50:
+        return f"20{match[1]}"
+    return None
+
+
+def rolled_up(label: str, length: str | None) -> str:
+    own = _length(label)
+    if length is None or own in (length, None):
+        return label
+    if length == "year" and own in ("quarter", "month"):
+        return label[:4]
+    if length == "quarter" and own == "month":
+        return f"{label[:4]}-Q{(int(label[5:]) + 2) // 3}"
+    raise InputError(f"--period-length {length}: the data's periods cannot be split into {length}s.")
+
+
+def in_order(labels: Iterable[str]) -> tuple[str, ...]:
+    ordered = tuple(sorted(set(labels), key=lambda label: label.zfill(3)))
+    if len(lengths := {str(_length(label)) for label in ordered}) > 1:
+        raise InputError(
+            f"The periods differ in length ({' and '.join(sorted(lengths))}). "
+            "Pass --period-length with the longest."
+        )
+    if len(ordered) > MOST_PERIODS:
+        raise InputError(
+            f"The data have {len(ordered):,} periods, and the limit is {MOST_PERIODS}. "
+            "Check the period column, or pass --period-length year."
+        )
+    return ordered
+
+
+def _length(label: str) -> str | None:
+    return next((name for name, form in _LENGTHS.items() if re.fullmatch(form, label)), None)

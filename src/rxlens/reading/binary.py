@@ -1,0 +1,104 @@
+"""Workbooks, Parquet, SAS and data frames."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from rxlens.errors import InputError
+from rxlens.reading.cells import Cells, numbered
+from rxlens.reading.layouts import Header, HeaderSearch, Layout
+from rxlens.reading.limits import MOST_ROWS_ABOVE_HEADER, MOST_WORKBOOK_BYTES
+from rxlens.reading.sources import File, zip_members
+
+BATCH_ROWS = 250_000
+
+
+def open_frame(name: str, rows: pl.LazyFrame, layouts: Sequence[Layout]) -> Cells:
+    """A table that names its own columns. Its line numbers count rows from 1."""
+    search = HeaderSearch(name, layouts)
+    names = rows.collect_schema().names()
+    if not (header := search.match(names)):
+        raise search.failure()
+    return Cells(name, header, partial(_batches, name, rows, header, 1))
+
+
+def open_parquet(file: File, layouts: Sequence[Layout]) -> Cells:
+    with _failing_as(file.name, pl.exceptions.PolarsError):
+        return open_frame(file.name, pl.scan_parquet(_content(file), glob=False), layouts)
+
+
+def open_sas(file: File, layouts: Sequence[Layout]) -> Cells:
+    import pyreadstat
+
+    read = pyreadstat.read_xport if file.suffix == ".xpt" else pyreadstat.read_sas7bdat
+    with _failing_as(file.name, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError):
+        rows, _ = read(_content(file), output_format="polars")
+    return open_frame(file.name, rows.lazy(), layouts)
+
+
+def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
+    """Every visible sheet that holds a table. The rest are taken for notes."""
+    import fastexcel
+
+    content = _content(file)
+    if file.suffix != ".xls":
+        if sum(m.file_size for m in zip_members(file.name, content)) > MOST_WORKBOOK_BYTES:
+            raise InputError(
+                f"{file.name} unpacks to over {MOST_WORKBOOK_BYTES // 2**30} GB, the limit for a "
+                "workbook. Save it as CSV."
+            )
+    search = HeaderSearch(file.name, layouts)
+    found = []
+    with _failing_as(file.name, fastexcel.FastExcelError):
+        book = fastexcel.read_excel(content if isinstance(content, Path) else content.getvalue())
+        for title in book.sheet_names:
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible != "visible" or not sheet.height:
+                continue
+            rows = sheet.to_polars()
+            name = file.name if len(book.sheet_names) == 1 else f"{file.name}/{title}"
+            for above, row in enumerate(rows.head(MOST_ROWS_ABOVE_HEADER + 1).iter_rows()):
+                if header := search.match([cell or "" for cell in row]):
+                    body = rows.slice(above + 1).lazy()
+                    found.append(Cells(name, header, partial(_batches, name, body, header, above + 2)))
+                    break
+    if not found:
+        raise search.failure()
+    return found
+
+
+def _batches(
+    name: str, rows: pl.LazyFrame, header: Header, line: int, advance: Callable[[float], None]
+) -> Iterator[pl.DataFrame]:
+    with _failing_as(name, pl.exceptions.PolarsError):
+        types = rows.collect_schema().dtypes()
+        for place in header.used:
+            if types[place].is_nested() or types[place] == pl.Object:
+                raise InputError(f'{name}: column "{header.names[place]}" holds no plain values.')
+        cells = rows.select(pl.nth(place).alias(str(place)) for place in header.used)
+        count = cells.select(pl.len()).collect().item()
+        for batch in cells.collect_batches(chunk_size=BATCH_ROWS):
+            yield numbered(batch, line)
+            line += len(batch)
+            advance(len(batch) / max(count, 1))
+
+
+def _content(file: File) -> Path | io.BytesIO:
+    """These formats need to seek, so a member of a zip file is unpacked in memory."""
+    if file.path.suffix.lower() != ".zip":
+        return file.path
+    with file.open() as stream:
+        return io.BytesIO(stream.read())
+
+
+@contextmanager
+def _failing_as(name: str, *faults: type[BaseException]) -> Iterator[None]:
+    """A library's own message may quote a cell."""
+    try:
+        yield
+    except faults:
+        raise InputError(f"{name} is damaged, or is not what its name says.") from None

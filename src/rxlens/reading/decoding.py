@@ -1,0 +1,62 @@
+"""A file's bytes as blocks of text."""
+
+import codecs
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+
+import charset_normalizer
+from isal import isal_zlib
+
+from rxlens.errors import InputError
+from rxlens.reading.limits import MOST_ROW_CHARACTERS
+from rxlens.reading.sources import File, check_unpacked
+
+BLOCK_BYTES = 16 * 2**20
+# What publishers and spreadsheets write. A longer list only adds ways to misread one accent.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def text_blocks(file: File, advance: Callable[[float], None]) -> Iterator[str]:
+    """Text in which every line ends with a line feed. A block may end in the middle of a line."""
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    decoder = None
+    try:
+        for block in _byte_blocks(file, advance):
+            # ASCII reads alike in all of them, so a large file settles this at its first accent.
+            if decoder is None and not block.isascii():
+                decoder = _decoder(block)
+            yield line_ends.decode(decoder.decode(block) if decoder else block.decode("ascii"))
+        yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
+    except UnicodeError:
+        raise InputError(
+            f"{file.name} is not text in one encoding. Save it again as CSV in UTF-8."
+        ) from None
+
+
+def _decoder(block: bytes) -> codecs.IncrementalDecoder:
+    # A block ends at a line feed's byte, which in UTF-16 is half a character.
+    sample = block[:-1] if len(block) % 2 and block.endswith(b"\n") else block
+    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise UnicodeError
+    return codecs.getincrementaldecoder(match.encoding)()
+
+
+def _byte_blocks(file: File, advance: Callable[[float], None]) -> Iterator[bytes]:
+    packed, unpacked = file.path.stat().st_size, 0
+    try:
+        with file.open() as stream:
+            while block := stream.read(BLOCK_BYTES) + stream.readline(MOST_ROW_CHARACTERS):
+                unpacked += len(block)
+                if file.size is None:
+                    check_unpacked(file.name, unpacked, packed)
+                else:
+                    advance(len(block) / file.size)
+                yield block
+    except (EOFError, OSError, zlib.error, isal_zlib.error, zipfile.BadZipFile) as fault:
+        cause = getattr(fault, "strerror", None) or "it is cut off or damaged"
+        raise InputError(f"Cannot read {file.name}: {cause}.") from None
+    except NotImplementedError:
+        raise InputError(f"{file.name} is packed by an unusual method. Unzip it first.") from None

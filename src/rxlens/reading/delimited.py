@@ -1,0 +1,152 @@
+"""Delimited text. The header settles the separator."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from rxlens.errors import InputError
+from rxlens.reading.cells import LINE, PROBLEM, Cells, numbered
+from rxlens.reading.decoding import text_blocks
+from rxlens.reading.layouts import Header, HeaderSearch, Layout
+from rxlens.reading.limits import MOST_BAD_ROWS_SHARE, MOST_ROW_CHARACTERS, MOST_ROWS_ABOVE_HEADER
+from rxlens.reading.sources import File
+
+SEPARATORS = ",\t;|"
+
+csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
+
+
+def open_delimited(file: File, layouts: Sequence[Layout]) -> Cells:
+    with closing(text_blocks(file, lambda _: None)) as blocks:  # type: ignore[type-var]
+        lines = next(blocks).split("\n", MOST_ROWS_ABOVE_HEADER + 2)[: MOST_ROWS_ABOVE_HEADER + 2]
+    search = HeaderSearch(file.name, layouts)
+    for above, line in enumerate(lines):
+        if len(line) > MOST_ROW_CHARACTERS:
+            raise _too_long(file.name, above + 1)
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            # A name may wrap onto the next line inside its quotes.
+            rows = _split((f"{line}\n".lstrip("\ufeff") for line in lines[above:]), separator)
+            with suppress(csv.Error):
+                if header := search.match(next(rows)):
+                    body = _Body(file, header, separator, above + rows.line_num)
+                    return Cells(file.name, header, body.batches)
+    raise search.failure()
+
+
+def _split(lines: Iterator[str], separator: str) -> "csv._reader.Reader":  # type: ignore[name-defined]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _too_long(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}: the row at line {line:,} is over {MOST_ROW_CHARACTERS:,} characters, the limit. "
+        "Is a closing quote missing?"
+    )
+
+
+@dataclass(frozen=True)
+class _Body:
+    file: File
+    header: Header
+    separator: str
+    header_lines: int
+
+    def batches(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
+        blocks = text_blocks(self.file, advance)
+        first = "".join(next(blocks).split("\n", self.header_lines)[self.header_lines :])
+        line, unfinished = self.header_lines + 1, ""
+        for block in chain([first], blocks):
+            whole, end, partial = (unfinished + block).rpartition("\n")
+            cells, open_row = self._parse(whole + end, line)
+            unfinished = open_row + partial
+            line += whole.count("\n") + len(end) - open_row.count("\n")
+            if len(unfinished) > MOST_ROW_CHARACTERS:
+                raise _too_long(self.file.name, line)
+            yield cells
+        cells, open_row = self._row_by_row(unfinished + "\n", line)
+        if open_row:
+            raise InputError(f"{self.file.name}: the quote opened on line {line:,} never closes.")
+        yield cells
+
+    def _parse(self, text: str, line: int) -> tuple[pl.DataFrame, str]:
+        """The cells of `text`, and its last row if that ends inside quotes."""
+        cells = self._all_at_once(text, line)
+        return self._row_by_row(text, line) if cells is None else (cells, "")
+
+    def _all_at_once(self, text: str, line: int) -> pl.DataFrame | None:
+        """Arrow is ten times as quick, but only where each line is one row of the header's width."""
+        if '"' in text and (f'{self.separator} "' in text or _last_line(text).count('"') % 2):
+            return None
+        used = [str(place) for place in self.header.used]
+        names = [str(place) for place in range(len(self.header.names))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=MOST_ROW_CHARACTERS),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(used, pa.string()), include_columns=used
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return numbered(pl.DataFrame(table), line) if len(table) == text.count("\n") else None
+
+    def _row_by_row(self, text: str, line: int) -> tuple[pl.DataFrame, str]:
+        lines = list(io.StringIO(text))
+        # The empty line at the end is a row of its own unless a quote is still open.
+        reader = _split(chain(lines, ["\n"]), self.separator)
+        rows, start, last_start = [], 0, 0
+        try:
+            for fields in reader:
+                rows.append((line + start, fields))
+                last_start, start = start, reader.line_num
+                if start - last_start > 1:
+                    self._check_not_swallowed(lines[last_start + 1 : start], line + last_start)
+        except csv.Error:
+            raise _too_long(self.file.name, line + start) from None
+        return self._fit(rows[:-1]), "".join(lines[last_start:])
+
+    def _check_not_swallowed(self, continued: Sequence[str], line: int) -> None:
+        """A stray quote makes one cell of all the rows up to the next quote."""
+        if sum(text.count(self.separator) >= len(self.header.names) - 1 for text in continued) > 1:
+            raise InputError(
+                f"{self.file.name}: a quote on line {line:,} runs on over the rows below it. "
+                "Close it or remove it."
+            )
+
+    def _fit(self, rows: Sequence[tuple[int, list[str]]]) -> pl.DataFrame:
+        """Fit rows to the header's width, where that cannot put a value in the wrong column."""
+        names, used = self.header.names, self.header.used
+        width = max(place for place, name in enumerate(names) if name.strip()) + 1
+        lengths = [len(fields) for _, fields in rows if len(fields) > 1]
+        # Some programs leave out the blanks at the end of a row, and some end each row with one.
+        habit = max(MOST_BAD_ROWS_SHARE * len(lengths), 1)
+        trims = sum(length < width for length in lengths) > habit
+        pads = sum(length > len(names) for length in lengths) > habit
+
+        def problem(fields: list[str]) -> str | None:
+            if len(fields) > len(names) and (not pads or "".join(fields[len(names) :]).strip()):
+                return "more fields than the header has"
+            if len(fields) < width and not trims:
+                return "fewer fields than the header has"
+            return None
+
+        columns: dict[str, pl.Series] = {
+            str(place): pl.Series([f[place] if place < len(f) else None for _, f in rows], dtype=str)
+            for place in used
+        }
+        columns[LINE] = pl.Series([line for line, _ in rows], dtype=pl.Int64)
+        columns[PROBLEM] = pl.Series([problem(fields) for _, fields in rows], dtype=str)
+        return pl.DataFrame(columns)
+
+
+def _last_line(text: str) -> str:
+    return text[text.rfind("\n", 0, -1) + 1 :]

@@ -1,0 +1,72 @@
+"""Rows that people put in a table but that are not its data: gaps, totals, repeated headers, notes."""
+
+import polars as pl
+
+from rxlens.reading.cells import PROBLEM
+from rxlens.reading.layouts import Header
+
+TOTAL = r"(?i)^\W*((grand|sub|overall)[ -]?)?(totals?|sum)\W*$"
+MOST_FOOTER_ROWS = 20
+
+
+def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Drop empty rows, labelled totals, and the header where files were joined end to end."""
+    keys, counts = _keys(header), _needed_numbers(header)
+    # Each of these lacks a needed value or says "total", so few rows need the slower look.
+    suspects = pl.any_horizontal(
+        *(_text(key).str.strip_chars().str.len_bytes().fill_null(0) == 0 for key in keys),
+        *(pl.col(count).cast(pl.Float64, strict=False).is_null() for count in counts),
+        _text(keys[0]).str.contains_any(["total", "sum"], ascii_case_insensitive=True),
+        pl.lit(not counts),
+    )
+    rows = cells.with_row_index("row").filter(suspects)
+    if not len(rows):
+        return cells
+    is_empty = pl.all_horizontal(_is_blank(column) for column in header.positions)
+    is_total = pl.any_horizontal(_is_total(column) for column in header.positions) & (
+        pl.all_horizontal(_is_blank(key) | _is_total(key) for key in keys)
+        | _is_total(keys[0])
+        | _is_total(keys[-1])
+    )
+    is_header = pl.all_horizontal(
+        _text(column).str.strip_chars("\ufeff\" ").str.to_lowercase() == header.name_of(column).lower()
+        for column in header.layout.schema.needs
+    )
+    furniture = rows.filter(is_empty | is_total | is_header)["row"]
+    return cells.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(furniture.implode()))
+
+
+def without_footer(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Drop the last rows if they are a line of text, or sums that belong to nobody."""
+    keys = _keys(header)
+    filled = pl.sum_horizontal(~_is_blank(column) for column in header.positions)
+    is_note = (filled == 1) & pl.any_horizontal(
+        _text(column).str.contains(r"\S \S|^\W+$").fill_null(False) for column in header.positions
+    )
+    if len(header.layout.schema.needs) == 1:  # Then one filled cell can be a whole row.
+        is_note &= pl.col(PROBLEM).is_not_null()
+    is_footer = is_note | pl.all_horizontal(_is_blank(key) for key in keys)
+    footer = cells.tail(MOST_FOOTER_ROWS).select(is_footer.reverse().cum_min().sum()).item()
+    return cells.head(len(cells) - footer)
+
+
+def _keys(header: Header) -> list[str]:
+    schema = header.layout.schema
+    return [column for column in schema.needs if schema.columns[column] in ("id", "text")]
+
+
+def _needed_numbers(header: Header) -> list[str]:
+    schema = header.layout.schema
+    return [column for column in schema.needs if schema.columns[column] in ("count", "number")]
+
+
+def _text(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String)
+
+
+def _is_blank(column: str) -> pl.Expr:
+    return _text(column).str.strip_chars(" \t\xa0\x00\x1a").fill_null("") == ""
+
+
+def _is_total(column: str) -> pl.Expr:
+    return _text(column).str.contains(TOTAL).fill_null(False)

@@ -1,0 +1,128 @@
+"""Recognising a table by its header."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rxlens.errors import InputError
+from rxlens.reading.limits import MOST_COLUMNS
+
+Kind = Literal["id", "text", "count", "number", "flag", "period"]
+
+
+class NoHeaderError(InputError):
+    """No row names the columns of any table."""
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    columns: Mapping[str, Kind]
+    needs: tuple[str, ...]
+    # A header with one of these belongs to another table, even if that one lacks a column.
+    never: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One publisher's names for a table's columns. The schema's own names are accepted too."""
+
+    name: str
+    schema: Schema
+    # Where a file has several of a column's headers, the first that is not blank counts.
+    headers: Mapping[str, Sequence[str]]
+    # A pattern whose first group is the part of the cell to keep.
+    extract: Mapping[str, str] = field(default_factory=dict)
+    decimal: Literal["point", "comma"] | None = None
+    traits: frozenset[str] = frozenset()
+    # The user's headers, which replace ours in the files that have them.
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    def positions(self, keys: Sequence[str]) -> dict[str, list[int]]:
+        """Where each column stands in a header whose names have been through `key`."""
+        named = {column: key(header) for column, header in self.given.items()}
+        found = {}
+        for column in (*self.schema.columns, *self.schema.never):
+            if named.get(column) in keys:
+                wanted = [named[column]]
+            else:
+                known = dict.fromkeys(map(key, (*self.headers.get(column, ()), column)))
+                wanted = [name for name in known if name not in named.values()]
+            if places := [i for name in wanted for i, there in enumerate(keys) if there == name]:
+                found[column] = places
+        return found
+
+
+@dataclass(frozen=True)
+class Header:
+    layout: Layout
+    names: Sequence[str]
+    positions: Mapping[str, Sequence[int]]
+
+    @property
+    def used(self) -> list[int]:
+        return sorted({place for places in self.positions.values() for place in places})
+
+    def name_of(self, column: str) -> str:
+        return self.names[self.positions[column][0]].strip()
+
+
+def key(name: str) -> str:
+    """A header without its case, padding and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+class HeaderSearch:
+    """Tries rows as headers, and remembers the nearest miss for the message."""
+
+    def __init__(self, source: str, layouts: Sequence[Layout]) -> None:
+        self._source, self._layouts = source, layouts
+        self._found: dict[str, list[int]] = {}
+        self._is_empty = True
+
+    def match(self, names: Sequence[str]) -> Header | None:
+        """The layout that explains most of the row, if it has all that the table needs."""
+        if len(names) > MOST_COLUMNS:
+            raise InputError(f"{self._source} has over {MOST_COLUMNS:,} columns, the limit.")
+        keys = [key(name) for name in names]
+        self._is_empty &= not any(keys)
+        candidates = [(layout, layout.positions(keys)) for layout in self._layouts]
+        main = self._layouts[0].schema
+        self._found = max(
+            [self._found, *(found for layout, found in candidates if layout.schema == main)], key=len
+        )
+        # The best fit decides: a file that lacks one column of its table is not some lesser table.
+        fitting = [pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)]
+        layout, found = max(fitting, key=lambda pair: (len(pair[1]), not _lacks(*pair)))
+        if _lacks(layout, found):
+            return None
+        self._check_unique(names, keys, found.values())
+        return Header(layout, names, found)
+
+    def _check_unique(
+        self, names: Sequence[str], keys: Sequence[str], positions: Iterable[Sequence[int]]
+    ) -> None:
+        for place in (place for places in positions for place in places):
+            if keys.count(keys[place]) > 1:
+                raise InputError(
+                    f'{self._source} has two columns named "{names[place].strip()}". Remove one.'
+                )
+
+    def failure(self) -> NoHeaderError:
+        """Names only our own columns: in a file without a header, the first row is someone's data."""
+        if self._is_empty:
+            return NoHeaderError(f"{self._source} is empty.")
+        schema = self._layouts[0].schema
+        missing = [column for column in schema.needs if column not in self._found]
+        options = " ".join(f"--column {column}=HEADER" for column in missing)
+        return NoHeaderError(
+            f"{self._source}: found no header for {', '.join(missing)}. "
+            f"A {schema.name} table needs {', '.join(schema.needs)}.\n"
+            f"If the file has other names for them, pass {options}."
+        )
+
+
+def _lacks(layout: Layout, found: Mapping[str, object]) -> bool:
+    return any(column not in found for column in layout.schema.needs)

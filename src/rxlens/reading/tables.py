@@ -1,0 +1,143 @@
+"""A recognised table, read in batches. Every row ends up either handed on or rejected."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from rxlens import progress
+from rxlens.errors import InputError
+from rxlens.reading import binary, sources
+from rxlens.reading.cells import LINE, PROBLEM, Cells
+from rxlens.reading.converting import PROBLEMS, Converter
+from rxlens.reading.delimited import open_delimited
+from rxlens.reading.furniture import without_footer, without_furniture
+from rxlens.reading.layouts import Layout, NoHeaderError, key
+from rxlens.reading.limits import MOST_BAD_ROWS_SHARE
+from rxlens.settings import Settings
+
+REJECTED = pl.Schema({"file": pl.String, "line": pl.Int64, "column": pl.String, "problem": pl.String})
+# With this many bad rows, and most rows bad, the rest of the file will not save it.
+HOPELESS_BAD_ROWS = 1_000_000
+# A batch this small may be no more than the end of a footer, so it joins the one before.
+SMALL_BATCH = 100
+
+
+class Table:
+    def __init__(self, cells: Cells, path: Path | None, settings: Settings) -> None:
+        self.name, self.path, self.header = cells.name, path, cells.header
+        self.layout = cells.header.layout
+        self.rows_read = self.rows_rejected = 0
+        self._cells = cells
+        self._converter = Converter(cells.name, cells.header, settings)
+        self._rejected = [pl.DataFrame(schema=REJECTED)]
+
+    @property
+    def rejected(self) -> pl.DataFrame:
+        return pl.concat(self._rejected).sort("line", maintain_order=True)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The good rows, in the schema's columns. Read a table once."""
+        waiting: list[pl.DataFrame] = []
+        with progress.step(f"Reading {self.name}", total=1) as advance:
+            for cells in self._data(advance):
+                self._converter.observe(cells)
+                waiting.append(cells)
+                # Rows wait until some later row shows what their marks and dates mean.
+                while waiting and not self._converter.doubts():
+                    yield self._convert(waiting.pop(0))
+                if self.rows_rejected > max(HOPELESS_BAD_ROWS, self.rows_read / 2):
+                    raise self._too_many_bad_rows()
+        if doubts := self._converter.doubts(at_end=True):
+            raise InputError("\n".join(doubts))
+        yield from map(self._convert, waiting)
+        if self.rows_rejected > MOST_BAD_ROWS_SHARE * self.rows_read:
+            raise self._too_many_bad_rows()
+
+    def _data(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
+        held = None
+        for batch in self._cells.batches(advance):
+            named = (_first_filled(p).alias(c) for c, p in self.header.positions.items())
+            cells = without_furniture(batch.select(*named, LINE, PROBLEM), self.header)
+            if held is not None and len(cells) >= SMALL_BATCH:
+                yield held
+                held = None
+            held = cells if held is None else pl.concat([held, cells])
+        if held is not None:
+            yield without_footer(held, self.header)
+
+    def _convert(self, cells: pl.DataFrame) -> pl.DataFrame:
+        unsplit = cells[PROBLEM].is_not_null()
+        self._reject(cells, unsplit, None, pl.col(PROBLEM))
+        converted, bad = {}, unsplit
+        for column, kind in self._converter.kinds.items():
+            converted[column], unreadable = self._converter.convert(column, cells[column])
+            self._reject(cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind]))
+            bad = bad | unreadable
+        self.rows_read += len(cells)
+        self.rows_rejected += int(bad.sum())
+        return pl.DataFrame(converted).filter(~bad)
+
+    def _reject(self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr) -> None:
+        if bad.any():
+            rows = cells.filter(bad).select(
+                file=pl.lit(self.name), line=LINE, column=pl.lit(column, pl.String), problem=problem
+            )
+            self._rejected.append(rows)
+
+    def _too_many_bad_rows(self) -> InputError:
+        causes = self.rejected.group_by("column", "problem", maintain_order=True).agg(
+            pl.len(), pl.col("line").min()
+        )
+        lines = [
+            f"{self.name}: {self.rows_rejected:,} of {self.rows_read:,} rows are bad, "
+            f"and the limit is {MOST_BAD_ROWS_SHARE:.0%}."
+        ]
+        for column, problem, count, line in causes.iter_rows():
+            where = f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
+            lines.append(f"  {where} {problem} (first on line {line:,}).")
+        lines.append("Mend those rows, or pass --column NAME=HEADER if a column was mistaken.")
+        return InputError("\n".join(lines))
+
+
+def _first_filled(places: Sequence[int]) -> pl.Expr:
+    if len(places) == 1:
+        return pl.col(str(places[0]))
+    texts = (pl.col(str(place)).cast(pl.String) for place in places)
+    return pl.coalesce(pl.when(text.str.strip_chars() != "").then(text) for text in texts)
+
+
+def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
+    """Recognise every input before reading any. The first layout's table is the one most wanted."""
+    known = sorted({column for layout in layouts for column in layout.schema.columns})
+    if unknown := [column for column in settings.column if column not in known]:
+        raise InputError(f'--column knows no "{unknown[0]}". It knows: {", ".join(known)}.')
+    layouts = [replace(layout, given=settings.column) for layout in layouts]
+
+    tables = []
+    for source in sources.find_sources(inputs):
+        path = source.path if isinstance(source, sources.File) else None
+        try:
+            tables += [Table(cells, path, settings) for cells in _open(source, layouts)]
+        except NoHeaderError:
+            if not (isinstance(source, sources.File) and source.may_be_a_note):
+                raise
+            progress.note(f"Passed over {source.name}: it holds no table.")
+    headers = {key(name) for table in tables for name in table.header.names}
+    for column, header in settings.column.items():
+        if key(header) not in headers:
+            raise InputError(f"--column {column}={header}: no file has that header.")
+    return tables
+
+
+def _open(source: sources.File | sources.Frame, layouts: Sequence[Layout]) -> list[Cells]:
+    if isinstance(source, sources.Frame):
+        return [binary.open_frame(source.name, source.rows, layouts)]
+    if source.suffix in sources.WORKBOOK_SUFFIXES:
+        return binary.open_workbook(source, layouts)
+    if source.suffix in sources.PARQUET_SUFFIXES:
+        return [binary.open_parquet(source, layouts)]
+    if source.suffix in sources.SAS_SUFFIXES:
+        return [binary.open_sas(source, layouts)]
+    return [open_delimited(source, layouts)]

@@ -1,0 +1,36 @@
+"""Cells as names, identifiers and flags. Each function maps what it cannot read to null."""
+
+import polars as pl
+
+# What databases, statistics programs and publishers write where there is no value.
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", ".", "-", "–", "—", "*", "#")
+YES = ("y", "yes", "t", "true", "1", "1.0")
+NO = ("n", "no", "f", "false", "0", "0.0")
+
+
+def tidy(cell: pl.Expr) -> pl.Expr:
+    """One spelling of accents and spaces, no control characters, and null for a blank."""
+    text = (
+        cell.str.normalize("NFKC")
+        .str.replace_all(r"\x1b\[[0-9;]*m|[\p{Cc}&&\S]|[\u200b\ufeff]", "")
+        .str.replace_all(r"\s+", " ")
+        .str.strip_chars()
+    )
+    return pl.when(~text.str.to_lowercase().is_in(BLANKS)).then(text)
+
+
+def identifier(text: pl.Expr) -> pl.Expr:
+    """Undo what a spreadsheet does to a long number, unless it has rounded digits away."""
+    bare = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^(\d+)[.,]0{1,2}$", "$1")
+    return (
+        pl.when(bare.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$"))
+        .then(None)
+        .when(bare.str.contains(r"^\d{1,3}((,\d{3}){2,}|(\.\d{3}){3,}|( \d{3}){3,})$"))
+        .then(bare.str.replace_all(r"\D", ""))
+        .otherwise(bare)
+    )
+
+
+def flag(text: pl.Expr) -> pl.Expr:
+    answers = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+    return text.str.to_lowercase().replace_strict(answers, default=None, return_dtype=pl.Boolean)

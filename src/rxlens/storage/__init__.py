@@ -1,0 +1,6 @@
+"""Writing to disk safely: folders that appear whole, and formats that carry a version."""
+
+from rxlens.storage.folders import OwnedFolder, sha256
+from rxlens.storage.formats import Format
+
+__all__ = ["Format", "OwnedFolder", "sha256"]

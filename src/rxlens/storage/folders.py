@@ -1,0 +1,126 @@
+"""A folder that is replaced whole or not at all, and never at the cost of someone else's file."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from rxlens.errors import InputError
+from rxlens.storage.formats import Format
+
+# File browsers drop these into any folder that they show. They move along to the new one.
+BROWSER_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+class OwnedFolder:
+    """A folder with a manifest that lists the hash of every file that we wrote there."""
+
+    def __init__(self, path: str | os.PathLike[str], manifest: str, format_: Format) -> None:
+        self._shown = Path(path).expanduser()
+        self.path = self._shown.resolve()
+        self._manifest, self._format = manifest, format_
+        # Beside the folder, so that a rename can swap the two.
+        self._work = self.path.parent / f".{self.path.name}.rxlens"
+        self._old, self._new = self._work / "old", self._work / "new"
+
+    def read_manifest(self) -> dict[str, Any]:
+        if self._old.exists():
+            with self._lock():
+                self._recover()
+        path = self._shown / self._manifest
+        if not path.is_file():
+            raise InputError(f"{self._shown} holds no {self._format.name}: {path.name} is missing.")
+        return self._format.loads(path.read_bytes(), path)
+
+    def check_writable(self) -> None:
+        """Refuse, before any work is done, a folder that `replace` would refuse."""
+        if self.path == Path.cwd():
+            raise InputError("The result replaces its whole folder. Name a new one inside this.")
+        nearest = next(parent for parent in self.path.parents if parent.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"Cannot write {self._shown}: {nearest} is not a folder of yours.")
+        if self._work.exists():  # Another run may be in the middle of a swap.
+            with self._lock():
+                self._check_owned()
+        else:
+            self._check_owned()
+
+    def replace(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
+        """`write` fills a staging folder and returns the manifest's content."""
+        self.check_writable()
+        try:
+            with self._lock():
+                try:
+                    self._recover()
+                    self._stage(write)
+                    self._check_owned()
+                    self._swap()
+                finally:
+                    self._recover()
+                    with suppress(OSError):
+                        (self._work / "lock").unlink()
+        finally:
+            with suppress(OSError):  # Not empty if another run is waiting for its turn.
+                self._work.rmdir()
+
+    def _lock(self) -> FileLock:
+        self._work.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return FileLock(self._work / "lock")
+
+    def _check_owned(self) -> None:
+        if not self.path.exists():
+            return
+        if not self.path.is_dir():
+            raise InputError(f"{self._shown} is a file. Name a folder for the result.")
+        ours: dict[str, str] = {}
+        with suppress(InputError, OSError, KeyError):
+            manifest = self.path / self._manifest
+            listed = self._format.loads(manifest.read_bytes(), manifest)["files"]
+            ours = listed | {self._manifest: sha256(manifest)}
+        others = sorted(
+            entry.name
+            for entry in self.path.iterdir()
+            if entry.name not in BROWSER_FILES
+            and not (entry.name in ours and entry.is_file() and sha256(entry) == ours[entry.name])
+        )
+        if others:
+            more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+            raise InputError(
+                f"{self._shown} holds files that rxlens did not write, or that were changed since: "
+                f"{', '.join(others[:3])}{more}. Move them, or name another folder."
+            )
+
+    def _stage(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
+        self._new.mkdir()
+        content = dict(write(self._new))
+        content["files"] = {path.name: sha256(path) for path in sorted(self._new.iterdir())}
+        (self._new / self._manifest).write_text(self._format.dumps(content), encoding="utf-8")
+        for path in self._new.iterdir():
+            with path.open("rb+") as stream:
+                os.fsync(stream.fileno())
+
+    def _swap(self) -> None:
+        if self.path.exists():
+            shutil.copymode(self.path, self._new)
+            for name in BROWSER_FILES:
+                with suppress(FileNotFoundError):
+                    shutil.copy2(self.path / name, self._new / name)
+            self.path.rename(self._old)
+        self._new.rename(self.path)
+
+    def _recover(self) -> None:
+        """Undo a swap that stopped halfway, and clear what is left of any earlier run."""
+        if self._old.exists() and not self.path.exists():
+            self._old.rename(self.path)
+        for leftover in (self._old, self._new):
+            shutil.rmtree(leftover, ignore_errors=True)
