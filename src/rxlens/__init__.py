@@ -1,0 +1,28 @@
+"""rxlens: audit leads from pharmacy claims, on your own machine.
+
+>>> result = rxlens.prescribers("MUP_DPR_RY24_P04_V10_DY22_NPIBN.csv", state="NH")
+>>> result.leads.head(20).collect()
+>>> result.save("leads")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rxlens.errors import InputError
+
+if TYPE_CHECKING:
+    from rxlens.api import Result, demo, open_result, prescribers
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Result", "demo", "open_result", "prescribers"]
+
+
+def __getattr__(name: str) -> Any:
+    # Polars and numba take most of a second to import, which `rxlens --help` should not pay.
+    if name in __all__:
+        return getattr(import_module("rxlens.api"), name)
+    raise AttributeError(f"module 'rxlens' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

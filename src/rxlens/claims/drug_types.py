@@ -67,7 +67,9 @@ def _built_in(name: str) -> pl.Expr:
         if "unless" in rule:
             verdict &= ~_has(rule["unless"])
         if "bnf" in rule:
-            verdict = pl.col("bnf_code").str.contains(f"^({'|'.join(rule['bnf'])})").fill_null(verdict)
+            verdict = (
+                pl.col("bnf_code").str.contains(f"^({'|'.join(rule['bnf'])})").fill_null(verdict)
+            )
         verdicts.append(verdict)
     return pl.any_horizontal(verdicts)
 
@@ -91,7 +93,9 @@ def _given_flags(drugs: Sequence[pl.DataFrame]) -> pl.DataFrame:
         brand = folded("brand") if "brand" in table else pl.lit(None, str)
         for name in set(TYPE_FLAGS) & set(table.columns):
             statements.append(
-                table.select(folded("drug"), brand=brand, type=pl.lit(name), flag=name, is_list=False)
+                table.select(
+                    folded("drug"), brand=brand, type=pl.lit(name), flag=name, is_list=False
+                )
             )
         if "drug_type" in table:
             slugs = {name: _slug(name) for name in table["drug_type"].drop_nulls().unique()}

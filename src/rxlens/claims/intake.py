@@ -21,7 +21,11 @@ class Intake:
 
     @classmethod
     def of(
-        cls, tables: Sequence[Table], hashes: Sequence[str | None], netted: int, set_aside: Counter[str]
+        cls,
+        tables: Sequence[Table],
+        hashes: Sequence[str | None],
+        netted: int,
+        set_aside: Counter[str],
     ) -> "Intake":
         read = sum(table.rows_read for table in tables)
         rejected = sum(table.rows_rejected for table in tables)
@@ -46,3 +50,14 @@ class Intake:
             set_aside=dict(sorted((+set_aside).items())),
             rejected=pl.concat(table.rejected for table in tables),
         )
+
+    def summary(self) -> list[str]:
+        rows = self.rows
+        lines = [
+            f"Rows: {rows['read']:,} read = {rows['used']:,} used + {rows['netted']:,} netted as repeats"
+            f" + {rows['rejected']:,} rejected{' (see the rejected table)' if rows['rejected'] else ''}."
+        ]
+        if self.set_aside:
+            causes = (f"{count:,} {why}" for why, count in self.set_aside.items())
+            lines.append(f"Rows set aside: {'; '.join(causes)}.")
+        return lines

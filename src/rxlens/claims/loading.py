@@ -60,13 +60,17 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
 
     with progress.step("Adding up by prescriber and drug"):
         who, labels = _with_periods(pl.concat(gatherer.who), selection.period_length)
-        documents, document_of = documents_of(who, labels, pl.concat(prescribers) if prescribers else None)
+        documents, document_of = documents_of(
+            who, labels, pl.concat(prescribers) if prescribers else None
+        )
         products, product_of = products_of(pl.concat(gatherer.what))
         rows = Rows.drain(gatherer.rows)
         sources = who["table"].cast(pl.Int16).to_numpy()[rows.document]
         rows.document, rows.product = document_of[rows.document], product_of[rows.product]
 
-        order = np.argsort(rows.document.astype(np.int64) * len(products) + rows.product, stable=True)
+        order = np.argsort(
+            rows.document.astype(np.int64) * len(products) + rows.product, stable=True
+        )
         rows.keep(order)
         undated = labels == (periods.UNDATED,)
         netted = net_repeats(rows, sources[order], tables, undated=undated)
@@ -80,7 +84,10 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
         rows.merge_repeats()
 
     types = drug_types(
-        products, drugs, selection.drug_type, count_addiction_treatment=selection.count_addiction_treatment
+        products,
+        drugs,
+        selection.drug_type,
+        count_addiction_treatment=selection.count_addiction_treatment,
     )
     currency = "£" if products["bnf_code"].is_not_null().any() else "$"
     totals = Totals(documents, products, types, rows, currency)
@@ -102,7 +109,9 @@ def _check_kinds(tables: Sequence[Table]) -> None:
     if not any(table.layout.schema is TOTALS for table in tables):
         raise lacks_totals(tables[0])
     for table in tables:
-        if (says := _WHAT_IT_ADDS.get(table.layout.schema.name)) and not says & set(table.header.positions):
+        if (says := _WHAT_IT_ADDS.get(table.layout.schema.name)) and not says & set(
+            table.header.positions
+        ):
             raise lacks_totals(table)
 
 

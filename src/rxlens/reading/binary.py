@@ -64,7 +64,9 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
             for above, row in enumerate(rows.head(MOST_ROWS_ABOVE_HEADER + 1).iter_rows()):
                 if header := search.match([cell or "" for cell in row]):
                     body = rows.slice(above + 1).lazy()
-                    found.append(Cells(name, header, partial(_batches, name, body, header, above + 2)))
+                    found.append(
+                        Cells(name, header, partial(_batches, name, body, header, above + 2))
+                    )
                     break
     if not found:
         raise search.failure()

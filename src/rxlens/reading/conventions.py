@@ -24,7 +24,9 @@ class Convention:
     def observe(self, cells: pl.Series, lines: pl.Series) -> None:
         if self.choice or cells.dtype != pl.String:
             return
-        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(cells.str.contains(self._sign))
+        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(
+            cells.str.contains(self._sign)
+        )
         for sample in (telling.head(SAMPLE), telling.slice(SAMPLE)):
             if len(sample) and not self.choice:
                 self._vote(sample.unique("cell", keep="first", maintain_order=True))

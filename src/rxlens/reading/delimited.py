@@ -140,7 +140,9 @@ class _Body:
             return None
 
         columns: dict[str, pl.Series] = {
-            str(place): pl.Series([f[place] if place < len(f) else None for _, f in rows], dtype=str)
+            str(place): pl.Series(
+                [f[place] if place < len(f) else None for _, f in rows], dtype=str
+            )
             for place in used
         }
         columns[LINE] = pl.Series([line for line, _ in rows], dtype=pl.Int64)

@@ -91,10 +91,13 @@ class HeaderSearch:
         candidates = [(layout, layout.positions(keys)) for layout in self._layouts]
         main = self._layouts[0].schema
         self._found = max(
-            [self._found, *(found for layout, found in candidates if layout.schema == main)], key=len
+            [self._found, *(found for layout, found in candidates if layout.schema == main)],
+            key=len,
         )
         # The best fit decides: a file that lacks one column of its table is not some lesser table.
-        fitting = [pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)]
+        fitting = [
+            pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)
+        ]
         layout, found = max(fitting, key=lambda pair: (len(pair[1]), not _lacks(*pair)))
         if _lacks(layout, found):
             return None

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import GeneratorType
 from typing import IO, Any, TypeAlias
 
 import polars as pl
@@ -49,10 +50,9 @@ class Frame:
 
 def find_sources(inputs: Inputs) -> list[File | Frame]:
     """A file that is named twice, say once by a glob, is read once."""
-    items = list(inputs) if isinstance(inputs, list | tuple | set | Iterator) else [inputs]
     paths: dict[Path, tuple[Path, bool]] = {}
     frames = []
-    for item in items:
+    for item in _flattened(inputs):
         if isinstance(item, str | os.PathLike):
             for path, in_folder in _expand(Path(item).expanduser()):
                 paths.setdefault(path.resolve(), (path, in_folder))
@@ -67,6 +67,12 @@ def find_sources(inputs: Inputs) -> list[File | Frame]:
         for file in _files(path.name if names.count(path.name) == 1 else str(path), path, in_folder)
     ]
     return [*sorted(files, key=lambda file: file.name), *frames]
+
+
+def _flattened(inputs: Inputs) -> list[Any]:
+    if isinstance(inputs, list | tuple | set | GeneratorType | map):
+        return [item for nested in inputs for item in _flattened(nested)]
+    return [inputs]
 
 
 def _expand(path: Path) -> list[tuple[Path, bool]]:

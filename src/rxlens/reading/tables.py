@@ -17,7 +17,9 @@ from rxlens.reading.layouts import Layout, NoHeaderError, key
 from rxlens.reading.limits import MOST_BAD_ROWS_SHARE
 from rxlens.settings import Settings
 
-REJECTED = pl.Schema({"file": pl.String, "line": pl.Int64, "column": pl.String, "problem": pl.String})
+REJECTED = pl.Schema(
+    {"file": pl.String, "line": pl.Int64, "column": pl.String, "problem": pl.String}
+)
 # With this many bad rows, and most rows bad, the rest of the file will not save it.
 HOPELESS_BAD_ROWS = 1_000_000
 # A batch this small may be no more than the end of a footer, so it joins the one before.
@@ -73,13 +75,17 @@ class Table:
         converted, bad = {}, unsplit
         for column, kind in self._converter.kinds.items():
             converted[column], unreadable = self._converter.convert(column, cells[column])
-            self._reject(cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind]))
+            self._reject(
+                cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind])
+            )
             bad = bad | unreadable
         self.rows_read += len(cells)
         self.rows_rejected += int(bad.sum())
         return pl.DataFrame(converted).filter(~bad)
 
-    def _reject(self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr) -> None:
+    def _reject(
+        self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr
+    ) -> None:
         if bad.any():
             rows = cells.filter(bad).select(
                 file=pl.lit(self.name), line=LINE, column=pl.lit(column, pl.String), problem=problem
@@ -95,7 +101,9 @@ class Table:
             f"and the limit is {MOST_BAD_ROWS_SHARE:.0%}."
         ]
         for column, problem, count, line in causes.iter_rows():
-            where = f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
+            where = (
+                f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
+            )
             lines.append(f"  {where} {problem} (first on line {line:,}).")
         lines.append("Mend those rows, or pass --column NAME=HEADER if a column was mistaken.")
         return InputError("\n".join(lines))
@@ -108,7 +116,9 @@ def _first_filled(places: Sequence[int]) -> pl.Expr:
     return pl.coalesce(pl.when(text.str.strip_chars() != "").then(text) for text in texts)
 
 
-def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
+def open_tables(
+    inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings
+) -> list[Table]:
     """Recognise every input before reading any. The first layout's table is the one most wanted."""
     known = sorted({column for layout in layouts for column in layout.schema.columns})
     if unknown := [column for column in settings.column if column not in known]:

@@ -22,7 +22,7 @@ class Content:
         self._levels = corpus.levels
         frequency = corpus.word_sums()
         self._starts = np.concatenate([[0], np.cumsum(frequency)]).astype(np.int64)
-        self._shares = corpus.word_sums(corpus.counts) / corpus.counts.sum()
+        self._shares = corpus.word_totals / corpus.counts.sum()
         self._fractions = np.ones(words)
         self._multipliers = np.ones((words, topics + levels))
         lasso_work = 10 * levels * topics if levels > 1 else 0

@@ -50,6 +50,10 @@ class Corpus:
         """The content level of each document."""
         return self.content.codes if self.content else np.zeros(len(self), np.int32)
 
+    @cached_property
+    def word_totals(self) -> Floats:
+        return self.word_sums(self.counts)
+
     @property
     def level_count(self) -> int:
         return len(self.content.levels) if self.content else 1

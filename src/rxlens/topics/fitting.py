@@ -74,7 +74,9 @@ def fit(
 def _check_size(corpus: Corpus, topics: int) -> None:
     words = len(corpus.vocabulary)
     if not 2 <= topics <= words:
-        raise InputError(f"A model of {words:,} words can have 2 to {words:,} topics, not {topics}.")
+        raise InputError(
+            f"A model of {words:,} words can have 2 to {words:,} topics, not {topics}."
+        )
     if corpus.level_count * words * topics > MOST_BETA_ENTRIES:
         raise InputError(
             f"The model would hold {corpus.level_count:,} × {words:,} × {topics} probabilities, "
@@ -93,7 +95,9 @@ class Sums:
     square: Floats  # η'η
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Sums(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 class State:
@@ -122,7 +126,9 @@ class State:
 
     def _expect_block(self, block: slice) -> Sums:
         corpus, eta = self._corpus, self.eta[block]
-        found = expect(corpus, block, self.beta, self.prior, self._design.times(block, self.gamma), eta)
+        found = expect(
+            corpus, block, self.beta, self.prior, self._design.times(block, self.gamma), eta
+        )
         self.theta[block] = found.theta
         self._ratios[corpus.starts[block.start] : corpus.starts[block.stop]] = found.ratios
         cross = self._design.cross(block, eta)

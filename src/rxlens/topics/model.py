@@ -125,7 +125,9 @@ class TopicModel:
     @classmethod
     def from_parts(cls, labels: Mapping[str, Any], arrays: Mapping[str, Floats]) -> "TopicModel":
         """Raises ValueError unless the parts agree: kernels trust the shapes."""
-        terms = tuple(Term(t["name"], tuple(t["levels"]), tuple(t["means"])) for t in labels["terms"])
+        terms = tuple(
+            Term(t["name"], tuple(t["levels"]), tuple(t["means"])) for t in labels["terms"]
+        )
         beta, gamma, sigma = (np.asarray(arrays[n], float) for n in ("beta", "gamma", "sigma"))
         model = cls(tuple(labels["vocabulary"]), tuple(labels["levels"]), terms, beta, gamma, sigma)
         free = len(sigma)

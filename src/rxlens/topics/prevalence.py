@@ -27,7 +27,9 @@ class Regression:
     def gamma(self, cross: Floats, square: Floats) -> Floats:
         """Γ, given X'η and η'η."""
         mean = cross[0] / self._documents
-        rotated = np.ascontiguousarray((cross[1:] - np.outer(self._means, cross[0])).T @ self._basis)
+        rotated = np.ascontiguousarray(
+            (cross[1:] - np.outer(self._means, cross[0])).T @ self._basis
+        )
         spread = np.diag(square) - self._documents * mean**2
         gamma = np.zeros((len(mean), len(cross)))
         slopes = np.empty(len(self._eigenvalues))

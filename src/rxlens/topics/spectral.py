@@ -37,7 +37,7 @@ def spectral_beta(corpus: Corpus, topics: int, workers: Workers) -> Floats:
     workers.map(recover, blocks(words, WORDS_IN_A_BLOCK))
     mixtures[~rows.any(axis=1)] = 1 / topics  # A word that is always alone points to no topic.
     mixtures += EVEN_SHARE / topics
-    return mixtures * corpus.word_sums(corpus.counts)[:, None]
+    return mixtures * corpus.word_totals[:, None]
 
 
 def cooccurrence(corpus: Corpus, columns: Integers, workers: Workers) -> Floats:

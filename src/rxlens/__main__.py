@@ -1,0 +1,3 @@
+from rxlens.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""What each specialty prescribes, and how alike specialties are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents
+from rxlens.kernels import Floats, Integers
+
+FEWEST_FOR_A_SIGNATURE = 4
+MOST_SIGNATURES = 40
+# A drug belongs half to a specialty that prescribes it this many times as much as everyone does.
+TYPICAL_RATIO = 9
+# A specialty this small borrows from similar ones as much as it has of its own.
+BORROWED_DOCUMENTS = 20
+
+
+@dataclass(frozen=True)
+class Specialties:
+    profiles: Floats  # [specialty, drug]; rows sum to 1
+    similarity: Floats  # [specialty, specialty]; 1 for equal profiles, 0 for no drug in common
+    sizes: Integers  # Documents.
+
+    @classmethod
+    def of(cls, documents: Documents) -> "Specialties":
+        # Between one vote for each prescriber and one for each claim.
+        votes = np.repeat(np.sqrt(documents.claims), documents.corpus.lengths) * documents.shares
+        profiles = sums_by_specialty(documents, votes)
+        profiles /= profiles.sum(axis=1, keepdims=True)
+        roots = np.sqrt(profiles)
+        return cls(profiles, roots @ roots.T, np.bincount(documents.specialty.codes))
+
+    @property
+    def borrowing(self) -> Floats:
+        """The weight of a document of the column's specialty in the row's benchmark."""
+        others = self.similarity**4 * (1 - np.eye(len(self.sizes)))
+        borrowed = np.maximum(others @ self.sizes, BORROWED_DOCUMENTS)
+        weights: Floats = (
+            np.eye(len(self.sizes)) + others * (BORROWED_DOCUMENTS / borrowed)[:, None]
+        )
+        return weights
+
+    def signatures(self, documents: Documents) -> tuple[Integers, Floats]:
+        """The larger specialties, and from 0 to 1 how far each drug belongs to each: [drug, them]."""
+        named = np.array(documents.specialty.levels) != NO_SPECIALTY
+        periods = len(documents.period.levels)
+        largest = np.argsort(-self.sizes, stable=True)[:MOST_SIGNATURES]
+        largest = largest[
+            named[largest] & (self.sizes[largest] >= FEWEST_FOR_A_SIGNATURE * periods)
+        ]
+        volume = np.bincount(documents.specialty.codes, np.sqrt(documents.claims))
+        overall = volume @ self.profiles / volume.sum()
+        profiles = self.profiles[largest]
+        return largest, np.ascontiguousarray((profiles / (profiles + TYPICAL_RATIO * overall)).T)
+
+
+def cell_keys(documents: Documents) -> Integers:
+    """Each cell's place in a flattened [specialty, drug] array."""
+    corpus = documents.corpus
+    return (
+        np.repeat(documents.specialty.codes * len(corpus.vocabulary), corpus.lengths) + corpus.words
+    )
+
+
+def sums_by_specialty(documents: Documents, per_cell: Floats) -> Floats:
+    shape = len(documents.specialty.levels), len(documents.corpus.vocabulary)
+    return np.bincount(cell_keys(documents), per_cell, np.prod(shape)).reshape(shape)

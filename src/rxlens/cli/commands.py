@@ -1,0 +1,101 @@
+"""The commands."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rxlens
+from rxlens.analyses.prescribers.settings import PrescriberSettings
+from rxlens.cli.options import with_options
+from rxlens.cli.terminal import reporting, say
+
+if TYPE_CHECKING:
+    from rxlens.api import Result
+
+# Rich's tracebacks can show local variables, and so patients' data.
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"rxlens {rxlens.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Audit leads from pharmacy claims, on your own machine."""
+
+
+@app.command()
+@with_options(PrescriberSettings)
+def prescribers(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILES...", help="Files, folders or globs.")
+    ],
+    out: Out,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Rank prescribers for audit, and say why."""
+    with reporting():
+        given = {name: value for name, value in settings.items() if value}
+        _limit_threads(PrescriberSettings.gather(config, **given).threads)
+        _announce(rxlens.prescribers(files, out=out, config=config, **given), out)
+
+
+@app.command()
+def demo(
+    out: Out = Path("demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the simulation.")] = 0,
+) -> None:
+    """Simulate a health plan and find its leads."""
+    with reporting():
+        _limit_threads(None)
+        _announce(rxlens.demo(out, seed=seed), out)
+
+
+@app.command()
+def serve(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result's folder.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+) -> None:
+    """Explore a result in the browser, on this machine only."""
+    with reporting():
+        from rxlens.web import serve
+
+        def on_ready(url: str) -> None:
+            say(f"Open {url}\nThe link works only on this machine, until you press Ctrl-C.")
+            if browser and sys.stdout.isatty():
+                typer.launch(url)
+
+        serve(folder, port, on_ready)
+
+
+def _limit_threads(threads: int | None) -> None:
+    """These libraries size their pools when they are imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if threads:
+        os.environ.update(POLARS_MAX_THREADS=str(threads), OMP_NUM_THREADS=str(threads))
+
+
+def _announce(result: "Result", out: Path) -> None:
+    say("\n".join(result.findings))
+    say(f"\nReport:  {out / 'report.html'}\nExplore: rxlens serve {shlex.quote(str(out))}")
+
+
+def main() -> None:
+    app(prog_name="rxlens")

@@ -1,0 +1,74 @@
+"""Progress and faults on standard error; findings alone go to standard output."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from rxlens import progress
+from rxlens.errors import InputError
+
+SECONDS_BETWEEN_LINES = 5
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show progress, and turn a fault in the input into its message and exit status 2."""
+    try:
+        with progress.reported_to(_Bars() if sys.stderr.isatty() else _Lines()):
+            yield
+    except InputError as fault:
+        say(str(fault), error=True)
+        raise typer.Exit(2) from None
+    except OSError as fault:
+        say(f"{fault.filename or 'A file'}: {fault.strerror}.", error=True)
+        raise typer.Exit(2) from None
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """A file's name or header may hold control codes, or letters that the terminal lacks."""
+    stream = sys.stderr if error else sys.stdout
+    plain = "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    encoding = stream.encoding or "ascii"
+    print(plain.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+
+
+class _Lines:
+    """For logs: a line for each step, and one now and then while it lasts."""
+
+    @contextmanager
+    def step(self, title: str, total: float | None) -> Iterator[progress.Advance]:
+        say(f"{title}...", error=True)
+        done, last = 0.0, time.monotonic()
+
+        def advance(amount: float) -> None:
+            nonlocal done, last
+            done += amount
+            if time.monotonic() - last > SECONDS_BETWEEN_LINES:
+                last = time.monotonic()
+                say(f"  {min(done / total, 1):.0%}" if total else f"  step {done:.0f}", error=True)
+
+        yield advance
+
+    def note(self, message: str) -> None:
+        say(message, error=True)
+
+
+class _Bars:
+    @contextmanager
+    def step(self, title: str, total: float | None) -> Iterator[progress.Advance]:
+        from rich import console
+        from rich import progress as bars
+
+        columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)
+        meters = bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+        with bars.Progress(
+            *columns, *meters, console=console.Console(stderr=True), transient=True
+        ) as bar:
+            task = bar.add_task(title, total=total)
+            yield lambda amount: bar.advance(task, amount)
+
+    def note(self, message: str) -> None:
+        say(message, error=True)

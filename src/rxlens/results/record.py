@@ -1,0 +1,20 @@
+"""What run.json says of any run. It holds no value from any cell."""
+
+from dataclasses import asdict
+from typing import Any
+
+import rxlens
+from rxlens.claims import Intake
+from rxlens.settings import Settings
+
+
+def run_record(analysis: str, settings: Settings, intake: Intake) -> dict[str, Any]:
+    return {
+        "analysis": analysis,
+        "version": rxlens.__version__,
+        "seed": settings.seed,
+        "settings": asdict(settings),
+        "inputs": intake.inputs,
+        "rows": intake.rows,
+        "set_aside": intake.set_aside,
+    }

@@ -1,0 +1,105 @@
+"""A result in memory, and its folder."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rxlens import progress
+from rxlens.errors import InputError
+from rxlens.results.exports import WRITERS
+from rxlens.results.figures import Figure
+from rxlens.results.report import Report
+from rxlens.storage import Format, OwnedFolder
+
+RESULT_FORMAT = Format("rxlens result", 1)
+REPORT_FILE = "report.html"
+
+
+def result_folder(path: str | os.PathLike[str]) -> OwnedFolder:
+    return OwnedFolder(path, "run.json", RESULT_FORMAT)
+
+
+def stored_tables(folder: OwnedFolder, record: Mapping[str, Any]) -> dict[str, pl.LazyFrame]:
+    tables = {}
+    for name in record["tables"]:
+        path = folder.path / f"{name}.parquet"
+        tables[name] = pl.scan_parquet(path, glob=False)
+        try:
+            tables[name].collect_schema()
+        except (OSError, pl.exceptions.PolarsError):
+            raise InputError(f"{path} is missing or damaged. Run the analysis again.") from None
+    return tables
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Each table is a Polars LazyFrame, and an attribute too: `result.leads.collect()`."""
+
+    tables: Mapping[str, pl.LazyFrame]
+    record: Mapping[str, Any]  # What run.json holds.
+    build_report: Callable[[], Report]
+    # Files that are not tables, such as a model: each one's name, and how to write it.
+    attachments: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> pl.LazyFrame:
+        tables: Mapping[str, pl.LazyFrame] = vars(self).get("tables", {})
+        if name not in tables:
+            raise AttributeError(f'There is no table "{name}". There are: {", ".join(tables)}.')
+        return tables[name]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings, f"Tables: {', '.join(self.tables)}"])
+
+    @property
+    def findings(self) -> list[str]:
+        """A few lines for the terminal. They hold counts, and no names."""
+        return list(self.record["findings"])
+
+    @cached_property
+    def report(self) -> Report:
+        return self.build_report()
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        sections = self.report.sections
+        return {figure.name: figure for section in sections for figure in section.figures}
+
+    def save(self, out: str | os.PathLike[str], export: Sequence[str] | None = None) -> Path:
+        """Write the result's folder, whole or not at all, and return the report's path.
+
+        `export` adds copies as "csv" or "xlsx"; without it, the run's own setting applies.
+        """
+        formats = self.record["settings"]["export"] if export is None else export
+        formats = [formats] if isinstance(formats, str) else list(dict.fromkeys(formats))
+        if not set(formats) <= set(WRITERS):
+            raise InputError(f"export takes any of: {', '.join(WRITERS)}.")
+        try:
+            result_folder(out).replace(lambda staging: self._write(staging, formats))
+        except (OSError, pl.exceptions.ComputeError) as fault:
+            cause = getattr(fault, "strerror", None) or "is the disk full?"
+            raise InputError(
+                f"Cannot write {out} ({cause}). An earlier result is unharmed."
+            ) from None
+        return Path(out) / REPORT_FILE
+
+    def _write(self, folder: Path, formats: Sequence[str]) -> dict[str, Any]:
+        rows = {}
+        with progress.step("Writing tables", len(self.tables)) as advance:
+            for name, table in self.tables.items():
+                path = folder / f"{name}.parquet"
+                table.sink_parquet(path, compression_level=1)
+                written = pl.scan_parquet(path, glob=False)
+                rows[name] = written.select(pl.len()).collect().item()
+                for suffix in formats:
+                    WRITERS[suffix](written, path.with_suffix(f".{suffix}"))
+                advance(1)
+        for name, write in self.attachments.items():
+            write(folder / name)
+        with progress.step("Drawing the report"):
+            (folder / REPORT_FILE).write_text(self.report.html(), encoding="utf-8")
+        return {**self.record, "tables": rows}

@@ -1,0 +1,69 @@
+"""The server: on loopback, behind a token that changes at every start."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.resources import files
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from rxlens.errors import InputError
+from rxlens.results.report import asset
+from rxlens.web import group_pages, lead_pages, prescriber_page
+from rxlens.web.guard import Guard
+from rxlens.web.site import Site
+
+SHARED_ASSETS = ("plotly.js", "figures.js", "style.css")
+OWN_ASSETS = ("leads.js", "pages.css")
+
+
+def serve(folder: str | os.PathLike[str], port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve a result until interrupted. `on_ready` gets the link, token included."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as fault:
+        raise InputError(f"Cannot use port {port} ({fault.strerror}). Leave --port out.") from None
+    with listener, suppress(KeyboardInterrupt):
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        config = uvicorn.Config(
+            build_app(folder, port, token), log_level="warning", access_log=False
+        )
+        on_ready(f"http://127.0.0.1:{port}/?token={token}")
+        uvicorn.Server(config).run([listener])
+
+
+def build_app(folder: str | os.PathLike[str], port: int, token: str) -> Starlette:
+    app = Starlette(
+        routes=[
+            Route("/", lead_pages.leads_page),
+            Route("/leads", lead_pages.leads_fragment),
+            Route("/leads.csv", lead_pages.leads_csv),
+            Route("/prescribers/{key:int}", prescriber_page.page),
+            Route("/prescribers/{key:int}/card", lead_pages.card),
+            Route("/groups", group_pages.all_groups),
+            Route("/groups/{group:int}", group_pages.one_group),
+            *(Route(f"/static/{name}", _static) for name in SHARED_ASSETS + OWN_ASSETS),
+        ],
+        middleware=[Middleware(Guard, port=port, token=token)],
+        exception_handlers={InputError: lambda _, fault: PlainTextResponse(str(fault), 400)},
+    )
+    app.state.site = Site(folder)
+    return app
+
+
+def _static(request: Request) -> Response:
+    name = request.url.path.removeprefix("/static/")
+    text = (
+        asset(name)
+        if name in SHARED_ASSETS
+        else (files(__package__) / "static" / name).read_bytes()
+    )
+    kind = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response(text, media_type=kind, headers={"Cache-Control": "private, max-age=3600"})
