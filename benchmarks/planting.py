@@ -115,8 +115,5 @@ def plant(totals, kinds, each, seed):
     sizeable = sorted(sizes.filter(pl.col("claims") >= SIZEABLE_CLAIMS)["prescriber_id"])
     chosen = rng.choice(sizeable, each * len(kinds), replace=False).tolist()
     truth = pl.DataFrame({"prescriber_id": chosen, "kind": list(kinds) * each})
-    changed = [
-        KINDS[kind](totals.filter(prescriber_id=who), totals, rng)
-        for who, kind in truth.iter_rows()
-    ]
+    changed = [KINDS[kind](totals.filter(prescriber_id=who), totals, rng) for who, kind in truth.iter_rows()]
     return pl.concat([totals.join(truth, on="prescriber_id", how="anti"), *changed]), truth

@@ -9,11 +9,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rxlens.errors import InputError
+from rxlens.version import VERSION
 
 if TYPE_CHECKING:
     from rxlens.api import Result, demo, open_result, prescribers
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["InputError", "Result", "demo", "open_result", "prescribers"]
 
 

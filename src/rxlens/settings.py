@@ -118,9 +118,7 @@ class Settings:
     export: tuple[Literal["csv", "xlsx"], ...] = setting(
         (), "Also write the tables in this format.", section="Running"
     )
-    seed: int = setting(
-        0, "Seed of every random choice.", section="Running", between=(0, 2**32 - 1)
-    )
+    seed: int = setting(0, "Seed of every random choice.", section="Running", between=(0, 2**32 - 1))
     threads: int | None = setting(
         None,
         "Threads to use; all cores if not given. Results are the same with any number.",
@@ -135,7 +133,7 @@ class Settings:
             kind: Any = entry.type
             if get_origin(kind) in (Union, UnionType):
                 (kind,) = (member for member in get_args(kind) if member is not NoneType)
-            default = entry.default_factory()  # type: ignore[misc]
+            default = entry.default_factory()  # type: ignore[operator]
             declared.append(Declaration(entry.name, kind, default, **entry.metadata))
         return declared
 
@@ -148,8 +146,7 @@ class Settings:
         for name, value in ((_read_config(Path(config)) if config else {}) | keywords).items():
             if name not in declared:
                 hint = "".join(
-                    f' Did you mean "{near}"?'
-                    for near in difflib.get_close_matches(name, declared, n=1)
+                    f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, declared, n=1)
                 )
                 faults.append(f'There is no setting "{name}".{hint}')
                 continue

@@ -12,9 +12,7 @@ from rxlens.api.leads import prescribers
 from rxlens.results import Result, result_folder
 
 
-def demo(
-    out: str | os.PathLike[str] = "demo", *, seed: int = 0, threads: int | None = None
-) -> Result:
+def demo(out: str | os.PathLike[str] = "demo", *, seed: int = 0, threads: int | None = None) -> Result:
     """Find leads in five simulated years of totals, and save the result in `out`.
 
     The result also holds `planted`, the simulation's truth, and the simulated input as two CSV files.

@@ -9,14 +9,7 @@ from rxlens.claims.spelling import commonest, respelt
 from rxlens.kernels import Integers
 
 DESCRIBED = ["name", "first_name", "specialty", "state", "risk_score"]
-REPORTED = [
-    "claims",
-    "cost",
-    "beneficiaries",
-    "opioid_claims",
-    "opioid_cost",
-    "opioid_beneficiaries",
-]
+REPORTED = ["claims", "cost", "beneficiaries", "opioid_claims", "opioid_cost", "opioid_beneficiaries"]
 
 
 def documents_of(
@@ -38,9 +31,7 @@ def documents_of(
     documents = _described_by(documents, prescribers).with_columns(claims=1)
     documents = respelt(documents, "specialty").with_columns(
         pl.col("state").str.to_uppercase(),
-        name=pl.concat_str("name", "first_name", separator=", ", ignore_nulls=True).replace(
-            "", None
-        ),
+        name=pl.concat_str("name", "first_name", separator=", ", ignore_nulls=True).replace("", None),
     )
     return documents.drop("first_name", "claims"), who["document"].cast(pl.Int32).to_numpy()
 
@@ -64,7 +55,5 @@ def _described_by(documents: pl.DataFrame, prescribers: pl.DataFrame | None) -> 
         joined = documents.with_columns(match=match).join(
             known, on=["prescriber_id", "match"], how="left", maintain_order="left"
         )
-        documents = documents.with_columns(
-            joined.select(pl.coalesce(c, f"{c}_right") for c in filled)
-        )
+        documents = documents.with_columns(joined.select(pl.coalesce(c, f"{c}_right") for c in filled))
     return documents

@@ -21,8 +21,10 @@ def drug_types(
     ingredients: Mapping[str, str],
     *,
     count_addiction_treatment: bool,
-) -> pl.DataFrame:
-    """A column of flags for each type, with a row for each of `products` (drug, brand, bnf_code).
+) -> tuple[pl.DataFrame, pl.Series]:
+    """For each of `products` (drug, brand, bnf_code): a flag for each type, and whether it is spared.
+
+    Treatment of opioid use disorder is spared: it counts as no opioid, and is never held against anyone.
 
     `drugs` are the user's tables of flags or lists. `ingredients` names further types by their
     ingredients, separated by commas.
@@ -47,10 +49,8 @@ def drug_types(
         words = [word.strip().lower() for word in listed.split(",") if word.strip()]
         types = types.with_columns(names.select(_has(words).alias(_slug(name))))
 
-    if not count_addiction_treatment:
-        treats = names.select(_built_in("addiction_treatment")).to_series()
-        types = types.with_columns(pl.col("opioid", "long_acting_opioid") & ~treats)
-    return types
+    spared = names.select(_built_in("addiction_treatment")).to_series() & (not count_addiction_treatment)
+    return types.with_columns(pl.col("opioid", "long_acting_opioid") & ~spared), spared
 
 
 @cache
@@ -67,9 +67,7 @@ def _built_in(name: str) -> pl.Expr:
         if "unless" in rule:
             verdict &= ~_has(rule["unless"])
         if "bnf" in rule:
-            verdict = (
-                pl.col("bnf_code").str.contains(f"^({'|'.join(rule['bnf'])})").fill_null(verdict)
-            )
+            verdict = pl.col("bnf_code").str.contains(f"^({'|'.join(rule['bnf'])})").fill_null(verdict)
         verdicts.append(verdict)
     return pl.any_horizontal(verdicts)
 
@@ -90,19 +88,15 @@ def _given_flags(drugs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     schema = {"drug": str, "brand": str, "type": str, "flag": bool, "is_list": bool}
     statements = [pl.DataFrame(schema=schema)]
     for table in drugs:
-        brand = folded("brand") if "brand" in table else pl.lit(None, str)
+        brand = folded("brand") if "brand" in table else pl.lit(None, pl.String)
         for name in set(TYPE_FLAGS) & set(table.columns):
             statements.append(
-                table.select(
-                    folded("drug"), brand=brand, type=pl.lit(name), flag=name, is_list=False
-                )
+                table.select(folded("drug"), brand=brand, type=pl.lit(name), flag=name, is_list=False)
             )
         if "drug_type" in table:
             slugs = {name: _slug(name) for name in table["drug_type"].drop_nulls().unique()}
             slug = pl.col("drug_type").cast(str).replace(slugs)
-            statements.append(
-                table.select(folded("drug"), brand=brand, type=slug, flag=True, is_list=True)
-            )
+            statements.append(table.select(folded("drug"), brand=brand, type=slug, flag=True, is_list=True))
     return pl.concat(statements).drop_nulls(["drug", "type", "flag"])
 
 
@@ -110,9 +104,7 @@ def _looked_up(names: pl.DataFrame, given: pl.DataFrame) -> pl.Series:
     """By brand and generic where both are listed (OxyContin is long-acting), else by generic."""
     exact = given.group_by("drug", "brand").agg(exact=pl.col("flag").any())
     generic = (
-        given.unique(["drug", "brand", "flag"])
-        .group_by("drug")
-        .agg(generic=pl.col("flag").mean() > 0.5)
+        given.unique(["drug", "brand", "flag"]).group_by("drug").agg(generic=pl.col("flag").mean() > 0.5)
     )
     return (
         names.join(exact, on=["drug", "brand"], how="left", maintain_order="left")

@@ -54,19 +54,13 @@ class Gatherer:
             batch = self._keep(batch, batch[column].is_not_null(), f"with a blank {column}")
         batch = self._keep(batch, batch["claims"] > 0, "with no claims")
         if has_cost:
-            self.set_aside["with a blank cost, for the cost measures only"] += batch[
-                "cost"
-            ].null_count()
+            self.set_aside["with a blank cost, for the cost measures only"] += batch["cost"].null_count()
 
         fills = pl.coalesce("fills_30day", pl.col("days_supply") / 30)
         by_fills, by_quantity = fills > 0, pl.col("quantity") > 0
         batch = batch.with_columns(
             unit=pl.when(by_fills).then(0).when(by_quantity).then(1).otherwise(2).cast(pl.Int8),
-            units=pl.when(by_fills)
-            .then(fills)
-            .when(by_quantity)
-            .then("quantity")
-            .otherwise("claims"),
+            units=pl.when(by_fills).then(fills).when(by_quantity).then("quantity").otherwise("claims"),
         )
         self.rows.append(
             Rows(

@@ -21,11 +21,7 @@ class Intake:
 
     @classmethod
     def of(
-        cls,
-        tables: Sequence[Table],
-        hashes: Sequence[str | None],
-        netted: int,
-        set_aside: Counter[str],
+        cls, tables: Sequence[Table], hashes: Sequence[str | None], netted: int, set_aside: Counter[str]
     ) -> "Intake":
         read = sum(table.rows_read for table in tables)
         rejected = sum(table.rows_rejected for table in tables)
@@ -41,12 +37,7 @@ class Intake:
                 }
                 for table, digest in zip(tables, hashes, strict=True)
             ],
-            rows={
-                "read": read,
-                "used": read - netted - rejected,
-                "netted": netted,
-                "rejected": rejected,
-            },
+            rows={"read": read, "used": read - netted - rejected, "netted": netted, "rejected": rejected},
             set_aside=dict(sorted((+set_aside).items())),
             rejected=pl.concat(table.rejected for table in tables),
         )

@@ -15,10 +15,11 @@ from rxlens.claims.gathering import NOT_SELECTED, Gatherer, is_one_of, with_all_
 from rxlens.claims.intake import Intake
 from rxlens.claims.products import products_of
 from rxlens.claims.repeats import check_no_copies, net_repeats
-from rxlens.claims.schemas import DRUGS, PRESCRIBERS, TOTALS, layouts
+from rxlens.claims.roles import check_one_row_each, check_roles
+from rxlens.claims.schemas import PRESCRIBERS, TOTALS, layouts
 from rxlens.claims.totals import Rows, Totals
 from rxlens.errors import InputError
-from rxlens.reading import Inputs, Schema, Table, open_tables
+from rxlens.reading import Inputs, Table, open_tables
 from rxlens.settings import Settings
 from rxlens.storage import sha256
 
@@ -37,7 +38,7 @@ class Selection:
 
 def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tuple[Totals, Intake]:
     tables = open_tables(inputs, layouts(), settings)
-    _check_kinds(tables)
+    check_roles(tables)
     file_periods = _file_periods(tables, selection.period)
     wanted = {"state": selection.state, "specialty": selection.specialty}
 
@@ -51,6 +52,7 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
                     gatherer.add(batch, index, period)
                 elif table.layout.schema is PRESCRIBERS:
                     complete = with_all_columns(batch, PRESCRIBERS, period)
+                    check_one_row_each(table, complete)
                     prescribers.append(complete.select(*PRESCRIBERS.columns))
                 else:
                     drugs.append(batch)
@@ -60,17 +62,13 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
 
     with progress.step("Adding up by prescriber and drug"):
         who, labels = _with_periods(pl.concat(gatherer.who), selection.period_length)
-        documents, document_of = documents_of(
-            who, labels, pl.concat(prescribers) if prescribers else None
-        )
+        documents, document_of = documents_of(who, labels, pl.concat(prescribers) if prescribers else None)
         products, product_of = products_of(pl.concat(gatherer.what))
         rows = Rows.drain(gatherer.rows)
         sources = who["table"].cast(pl.Int16).to_numpy()[rows.document]
         rows.document, rows.product = document_of[rows.document], product_of[rows.product]
 
-        order = np.argsort(
-            rows.document.astype(np.int64) * len(products) + rows.product, stable=True
-        )
+        order = np.argsort(rows.document.astype(np.int64) * len(products) + rows.product, stable=True)
         rows.keep(order)
         undated = labels == (periods.UNDATED,)
         netted = net_repeats(rows, sources[order], tables, undated=undated)
@@ -83,46 +81,12 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
         _check_rows_left(len(rows), gatherer, tables)
         rows.merge_repeats()
 
-    types = drug_types(
-        products,
-        drugs,
-        selection.drug_type,
-        count_addiction_treatment=selection.count_addiction_treatment,
+    types, spared = drug_types(
+        products, drugs, selection.drug_type, count_addiction_treatment=selection.count_addiction_treatment
     )
     currency = "£" if products["bnf_code"].is_not_null().any() else "$"
-    totals = Totals(documents, products, types, rows, currency)
+    totals = Totals(documents, products, types, spared.to_numpy(), rows, currency)
     return totals, Intake.of(tables, hashes, netted, gatherer.set_aside)
-
-
-def _check_kinds(tables: Sequence[Table]) -> None:
-    """A file of totals whose columns we do not know must not pass for some other table."""
-
-    def lacks_totals(table: Table) -> InputError:
-        missing = [column for column in TOTALS.needs if column not in table.header.positions]
-        options = " ".join(f"--column {column}=HEADER" for column in missing)
-        return InputError(
-            f"{table.name}: found no header for {', '.join(missing)}. Leads need a table of totals "
-            f"with {', '.join(TOTALS.needs)}, such as CMS's file by provider and drug.\n"
-            f"If this file has other names for them, pass {options}."
-        )
-
-    if not any(table.layout.schema is TOTALS for table in tables):
-        raise lacks_totals(tables[0])
-    for table in tables:
-        if (says := _WHAT_IT_ADDS.get(table.layout.schema.name)) and not says & set(
-            table.header.positions
-        ):
-            raise lacks_totals(table)
-
-
-def _optional(schema: Schema, *shared_with_totals: str) -> set[str]:
-    return set(schema.columns) - {*schema.needs, *shared_with_totals}
-
-
-_WHAT_IT_ADDS = {
-    PRESCRIBERS.name: _optional(PRESCRIBERS, "period", "claims", "cost"),
-    DRUGS.name: _optional(DRUGS, "brand"),
-}
 
 
 def _file_periods(tables: Sequence[Table], given: Mapping[str, str]) -> list[str | None]:

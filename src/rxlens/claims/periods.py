@@ -59,9 +59,7 @@ def rolled_up(label: str, length: str | None) -> str:
         return label[:4]
     if length == "quarter" and own == "month":
         return f"{label[:4]}-Q{(int(label[5:]) + 2) // 3}"
-    raise InputError(
-        f"--period-length {length}: the data's periods cannot be split into {length}s."
-    )
+    raise InputError(f"--period-length {length}: the data's periods cannot be split into {length}s.")
 
 
 def in_order(labels: Iterable[str]) -> tuple[str, ...]:

@@ -40,9 +40,10 @@ PRESCRIBERS = Schema(
     needs=("prescriber_id",),
     never=("drug",),
 )
+_FLAGS: dict[str, Kind] = dict.fromkeys(TYPE_FLAGS, "flag")
 DRUGS = Schema(
     "drugs",
-    {"drug": "text", "brand": "text", "drug_type": "text"} | dict.fromkeys(TYPE_FLAGS, "flag"),
+    {"drug": "text", "brand": "text", "drug_type": "text", **_FLAGS},
     needs=("drug",),
     never=("prescriber_id",),
 )

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from rxlens.kernels import Flags, Floats, Integers
+from rxlens.kernels import Flags, Floats, Integers, run_starts
 
 # Amounts are summed as whole numbers of this fraction, so that the order of rows cannot matter.
 SCALE = 10_000
@@ -55,18 +55,8 @@ class Rows:
         self.patients = np.fmax.reduceat(self.patients, firsts)
 
 
-def run_starts(*keys: Integers) -> Integers:
-    """The positions at which any of `keys` changes."""
-    changes = np.zeros(len(keys[0]), bool)
-    changes[:1] = True
-    for key in keys:
-        changes[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(changes)
-
-
 def exact_sums(amounts: Floats, starts: Integers) -> Floats:
-    sums: Floats = np.add.reduceat(np.rint(amounts * SCALE).astype(np.int64), starts) / SCALE
-    return sums
+    return np.add.reduceat(np.rint(amounts * SCALE).astype(np.int64), starts) / SCALE
 
 
 @dataclass(frozen=True)
@@ -79,5 +69,6 @@ class Totals:
     # Sorted by drug. A product is a drug under one brand name, priced per one kind of unit.
     products: pl.DataFrame
     types: pl.DataFrame  # A row for each product, and a column of flags for each drug type.
+    spared: Flags  # The products that treat addiction, unless the user counts those as opioids.
     rows: Rows
     currency: str

@@ -40,9 +40,7 @@ def _about(
 @app.command()
 @with_options(PrescriberSettings)
 def prescribers(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILES...", help="Files, folders or globs.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILES...", help="Files, folders or globs.")],
     out: Out,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")
@@ -58,8 +56,7 @@ def prescribers(
 
 @app.command()
 def demo(
-    out: Out = Path("demo"),
-    seed: Annotated[int, typer.Option(min=0, help="Seed of the simulation.")] = 0,
+    out: Out = Path("demo"), seed: Annotated[int, typer.Option(min=0, help="Seed of the simulation.")] = 0
 ) -> None:
     """Simulate a health plan and find its leads."""
     with reporting():

@@ -64,9 +64,7 @@ class _Bars:
 
         columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)
         meters = bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
-        with bars.Progress(
-            *columns, *meters, console=console.Console(stderr=True), transient=True
-        ) as bar:
+        with bars.Progress(*columns, *meters, console=console.Console(stderr=True), transient=True) as bar:
             task = bar.add_task(title, total=total)
             yield lambda amount: bar.advance(task, amount)
 

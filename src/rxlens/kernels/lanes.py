@@ -39,9 +39,10 @@ extending.register_model(_LanesType)(
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_type = signature.args[:2]
     if isinstance(index_type, types.BaseTuple):
-        index = cgutils.unpack_tuple(builder, arguments[1])
+        given = list(zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True))
     else:
-        index = [arguments[1]]
+        given = [(arguments[1], index_type)]
+    index = [context.cast(builder, value, type_, types.intp) for value, type_ in given]
     array = context.make_array(array_type)(context, builder, arguments[0])
     first = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(first, _VECTOR.as_pointer())
@@ -75,9 +76,7 @@ def _total(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         double = ir.DoubleType()
         reduce = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(double, [double, _VECTOR]),
-            f"llvm.vector.reduce.fadd.v{WIDTH}f64",
+            builder.module, ir.FunctionType(double, [double, _VECTOR]), f"llvm.vector.reduce.fadd.v{WIDTH}f64"
         )
         return builder.call(reduce, [double(-0.0), arguments[0]], fastmath=("reassoc",))
 

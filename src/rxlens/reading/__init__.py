@@ -1,11 +1,12 @@
 """The one reader: files as people save them in, typed rows and rejected rows out.
 
 `sources` finds the files. `delimited` and `binary` turn each into cells under the header that
-`layouts` recognises. `tables` drops what is not data and converts the rest with `values`.
+`layouts` recognises. `tables` drops what is not data and converts the rest (`converting`).
 """
 
 from rxlens.reading.layouts import Kind, Layout, Schema
+from rxlens.reading.opening import open_tables
 from rxlens.reading.sources import Inputs
-from rxlens.reading.tables import REJECTED, Table, open_tables
+from rxlens.reading.tables import Table
 
-__all__ = ["REJECTED", "Inputs", "Kind", "Layout", "Schema", "Table", "open_tables"]
+__all__ = ["Inputs", "Kind", "Layout", "Schema", "Table", "open_tables"]

@@ -45,12 +45,12 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
     import fastexcel
 
     content = _content(file)
-    if file.suffix != ".xls":
-        if sum(m.file_size for m in zip_members(file.name, content)) > MOST_WORKBOOK_BYTES:
-            raise InputError(
-                f"{file.name} unpacks to over {MOST_WORKBOOK_BYTES // 2**30} GB, the limit for a "
-                "workbook. Save it as CSV."
-            )
+    members = [] if file.suffix == ".xls" else zip_members(file.name, content)
+    if sum(member.file_size for member in members) > MOST_WORKBOOK_BYTES:
+        raise InputError(
+            f"{file.name} unpacks to over {MOST_WORKBOOK_BYTES // 2**30} GB, the limit for a workbook. "
+            "Save it as CSV."
+        )
     search = HeaderSearch(file.name, layouts)
     found = []
     with _failing_as(file.name, fastexcel.FastExcelError):
@@ -64,9 +64,7 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
             for above, row in enumerate(rows.head(MOST_ROWS_ABOVE_HEADER + 1).iter_rows()):
                 if header := search.match([cell or "" for cell in row]):
                     body = rows.slice(above + 1).lazy()
-                    found.append(
-                        Cells(name, header, partial(_batches, name, body, header, above + 2))
-                    )
+                    found.append(Cells(name, header, partial(_batches, name, body, header, above + 2)))
                     break
     if not found:
         raise search.failure()

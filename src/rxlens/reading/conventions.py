@@ -24,9 +24,7 @@ class Convention:
     def observe(self, cells: pl.Series, lines: pl.Series) -> None:
         if self.choice or cells.dtype != pl.String:
             return
-        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(
-            cells.str.contains(self._sign)
-        )
+        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(cells.str.contains(self._sign))
         for sample in (telling.head(SAMPLE), telling.slice(SAMPLE)):
             if len(sample) and not self.choice:
                 self._vote(sample.unique("cell", keep="first", maintain_order=True))
@@ -36,8 +34,7 @@ class Convention:
         for_one, for_other, doubt = (
             sample.with_columns(tidy(pl.col("cell")))
             .with_columns(
-                one=self._read(pl.col("cell"), self._ways[0]),
-                other=self._read(pl.col("cell"), self._ways[1]),
+                one=self._read(pl.col("cell"), self._ways[0]), other=self._read(pl.col("cell"), self._ways[1])
             )
             .select(
                 for_one=(one.is_not_null() & other.is_null()).sum(),

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import polars as pl
 
-from rxlens.errors import InputError
 from rxlens.reading import numbers, periods, values
 from rxlens.reading.cells import LINE
 from rxlens.reading.conventions import Convention
@@ -28,6 +27,7 @@ class Converter:
     def __init__(self, name: str, header: Header, settings: Settings) -> None:
         self._name, self._header, self._settings = name, header, settings
         self.kinds = {column: header.layout.schema.columns[column] for column in header.positions}
+        self._memos: dict[str, _Memo] = {}
         self._marks = {
             column: Convention(NUMBER_READERS[kind], numbers.MARKS, "[.,]")
             for column, kind in self.kinds.items()
@@ -78,8 +78,11 @@ class Converter:
             return self._numbers(column, cells)
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        read = self._text_reader(column)
-        return _by_distinct(cells.cast(pl.String), read, pl.Boolean if kind == "flag" else None)
+        if column not in self._memos or kind == "period":  # A later row may settle a date order.
+            self._memos[column] = _Memo(
+                self._text_reader(column), pl.Boolean if kind == "flag" else pl.Categorical
+            )
+        return self._memos[column](cells)
 
     def _text_reader(self, column: str) -> Callable[[pl.Expr], pl.Expr]:
         kind = self.kinds[column]
@@ -106,9 +109,7 @@ class Converter:
             if mark == "comma":
                 odd |= cells.str.contains(".", literal=True)
             if len(places := odd.arg_true()):
-                read, bad = _by_distinct(
-                    cells[places], lambda text: numbers.number(text, mark), pl.Float64
-                )
+                read, bad = _Memo(lambda text: numbers.number(text, mark), pl.Float64)(cells[places])
                 value, unreadable = value.scatter(places, read), unreadable.scatter(places, bad)
         wrong = (value < 0) | (value > numbers.LARGEST)
         if self.kinds[column] == "count":
@@ -116,22 +117,25 @@ class Converter:
         return value, unreadable | wrong.fill_null(False)
 
 
-def _by_distinct(
-    cells: pl.Series, read: Callable[[pl.Expr], pl.Expr], dtype: type[pl.DataType] | None
-) -> tuple[pl.Series, pl.Series]:
-    """Columns repeat themselves, so each different cell is read once."""
-    cell, text, value = pl.col("cell"), pl.col("text"), pl.col("value")
-    coded = pl.DataFrame({"cell": cells.cast(pl.Categorical(pl.Categories.random()))})
-    try:
-        distinct = (
-            coded.unique()
-            .drop_nulls()
-            .sort(cell.to_physical())
-            .select(text=values.tidy(cell.cast(pl.String)))
-            .with_columns(value=read(text))
-            .select(value.cast(dtype or pl.Categorical), bad=text.is_not_null() & value.is_null())
-        )
-    except pl.exceptions.PolarsError:
-        raise InputError("--date-format takes a format such as %m/%d/%Y.") from None
-    found = distinct.select(pl.all().gather(coded["cell"].to_physical()))
-    return found["value"], found["bad"].fill_null(False)
+class _Memo:
+    """Columns repeat themselves, so each different cell is read only once."""
+
+    def __init__(self, read: Callable[[pl.Expr], pl.Expr], dtype: type[pl.DataType]) -> None:
+        self._read, self._dtype = read, dtype
+        self._codes = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
+        self._by_code = pl.DataFrame(schema={"value": dtype, "bad": pl.Boolean})
+
+    def __call__(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        coded = cells.cast(pl.String).cast(self._codes.dtype)
+        codes = coded.to_physical()
+        if len(new := coded.filter(codes >= len(self._by_code)).unique()):
+            text, value = pl.col("text"), pl.col("value")
+            found = (
+                pl.LazyFrame({"text": new[new.to_physical().arg_sort()].cast(pl.String)})
+                .select(text=values.tidy(text))
+                .with_columns(value=self._read(text))
+                .select(value.cast(self._dtype), bad=text.is_not_null() & value.is_null())
+                .collect(engine="in-memory")
+            )
+            self._by_code = pl.concat([self._by_code, found], rechunk=True)
+        return self._by_code["value"].gather(codes), self._by_code["bad"].gather(codes).fill_null(False)

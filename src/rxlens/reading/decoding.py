@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 
 import charset_normalizer
-from isal import isal_zlib
+from isal.igzip_lib import IsalError
 
 from rxlens.errors import InputError
 from rxlens.reading.limits import MOST_ROW_CHARACTERS
@@ -30,9 +30,7 @@ def text_blocks(file: File, advance: Callable[[float], None]) -> Iterator[str]:
             yield line_ends.decode(decoder.decode(block) if decoder else block.decode("ascii"))
         yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
     except UnicodeError:
-        raise InputError(
-            f"{file.name} is not text in one encoding. Save it again as CSV in UTF-8."
-        ) from None
+        raise InputError(f"{file.name} is not text in one encoding. Save it again as CSV in UTF-8.") from None
 
 
 def _decoder(block: bytes) -> codecs.IncrementalDecoder:
@@ -55,7 +53,7 @@ def _byte_blocks(file: File, advance: Callable[[float], None]) -> Iterator[bytes
                 else:
                     advance(len(block) / file.size)
                 yield block
-    except (EOFError, OSError, zlib.error, isal_zlib.error, zipfile.BadZipFile) as fault:
+    except (EOFError, OSError, zlib.error, IsalError, zipfile.BadZipFile) as fault:
         cause = getattr(fault, "strerror", None) or "it is cut off or damaged"
         raise InputError(f"Cannot read {file.name}: {cause}.") from None
     except NotImplementedError:

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
@@ -63,22 +64,24 @@ class _Body:
         first = "".join(next(blocks).split("\n", self.header_lines)[self.header_lines :])
         line, unfinished = self.header_lines + 1, ""
         for block in chain([first], blocks):
-            whole, end, partial = (unfinished + block).rpartition("\n")
-            cells, open_row = self._parse(whole + end, line)
-            unfinished = open_row + partial
-            line += whole.count("\n") + len(end) - open_row.count("\n")
+            if not (text := unfinished + block):
+                continue
+            whole = text[: text.rfind("\n") + 1]
+            if (cells := self._all_at_once(whole, line)) is not None:
+                unfinished, line = text[len(whole) :], line + len(cells)
+            else:
+                cells, open_row = self._row_by_row(whole, line)
+                unfinished = open_row + text[len(whole) :]
+                line += whole.count("\n") - open_row.count("\n")
             if len(unfinished) > MOST_ROW_CHARACTERS:
                 raise _too_long(self.file.name, line)
             yield cells
+        if not unfinished:
+            return
         cells, open_row = self._row_by_row(unfinished + "\n", line)
         if open_row:
             raise InputError(f"{self.file.name}: the quote opened on line {line:,} never closes.")
         yield cells
-
-    def _parse(self, text: str, line: int) -> tuple[pl.DataFrame, str]:
-        """The cells of `text`, and its last row if that ends inside quotes."""
-        cells = self._all_at_once(text, line)
-        return self._row_by_row(text, line) if cells is None else (cells, "")
 
     def _all_at_once(self, text: str, line: int) -> pl.DataFrame | None:
         """Arrow is ten times as quick, but only where each line is one row of the header's width."""
@@ -86,9 +89,10 @@ class _Body:
             return None
         used = [str(place) for place in self.header.used]
         names = [str(place) for place in range(len(self.header.names))]
+        data = text.encode()
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(text.encode()),
+                pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=MOST_ROW_CHARACTERS),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
@@ -97,9 +101,11 @@ class _Body:
             )
         except pa.ArrowInvalid:
             return None
-        return numbered(pl.DataFrame(table), line) if len(table) == text.count("\n") else None
+        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        return numbered(pl.DataFrame(table), line) if len(table) == lines else None
 
     def _row_by_row(self, text: str, line: int) -> tuple[pl.DataFrame, str]:
+        """The cells of `text`, and its last row if that ends inside quotes."""
         lines = list(io.StringIO(text))
         # The empty line at the end is a row of its own unless a quote is still open.
         reader = _split(chain(lines, ["\n"]), self.separator)
@@ -140,13 +146,11 @@ class _Body:
             return None
 
         columns: dict[str, pl.Series] = {
-            str(place): pl.Series(
-                [f[place] if place < len(f) else None for _, f in rows], dtype=str
-            )
+            str(place): pl.Series([f[place] if place < len(f) else None for _, f in rows], dtype=pl.String)
             for place in used
         }
         columns[LINE] = pl.Series([line for line, _ in rows], dtype=pl.Int64)
-        columns[PROBLEM] = pl.Series([problem(fields) for _, fields in rows], dtype=str)
+        columns[PROBLEM] = pl.Series([problem(fields) for _, fields in rows], dtype=pl.String)
         return pl.DataFrame(columns)
 
 

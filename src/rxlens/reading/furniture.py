@@ -29,8 +29,7 @@ def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
         | _is_total(keys[-1])
     )
     is_header = pl.all_horizontal(
-        _text(column).str.strip_chars('\ufeff" ').str.to_lowercase()
-        == header.name_of(column).lower()
+        _text(column).str.strip_chars('\ufeff" ').str.to_lowercase() == header.name_of(column).lower()
         for column in header.layout.schema.needs
     )
     furniture = rows.filter(is_empty | is_total | is_header)["row"]

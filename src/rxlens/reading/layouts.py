@@ -91,13 +91,10 @@ class HeaderSearch:
         candidates = [(layout, layout.positions(keys)) for layout in self._layouts]
         main = self._layouts[0].schema
         self._found = max(
-            [self._found, *(found for layout, found in candidates if layout.schema == main)],
-            key=len,
+            [self._found, *(found for layout, found in candidates if layout.schema == main)], key=len
         )
         # The best fit decides: a file that lacks one column of its table is not some lesser table.
-        fitting = [
-            pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)
-        ]
+        fitting = [pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)]
         layout, found = max(fitting, key=lambda pair: (len(pair[1]), not _lacks(*pair)))
         if _lacks(layout, found):
             return None
@@ -119,12 +116,16 @@ class HeaderSearch:
             return NoHeaderError(f"{self._source} is empty.")
         schema = self._layouts[0].schema
         missing = [column for column in schema.needs if column not in self._found]
-        options = " ".join(f"--column {column}=HEADER" for column in missing)
-        return NoHeaderError(
-            f"{self._source}: found no header for {', '.join(missing)}. "
-            f"A {schema.name} table needs {', '.join(schema.needs)}.\n"
-            f"If the file has other names for them, pass {options}."
-        )
+        return NoHeaderError(no_header(self._source, schema, missing))
+
+
+def no_header(source: str, schema: Schema, missing: Sequence[str]) -> str:
+    options = " ".join(f"--column {column}=HEADER" for column in missing)
+    return (
+        f"{source}: found no header for {', '.join(missing)}. "
+        f"A table of {schema.name} needs {', '.join(schema.needs)}.\n"
+        f"If the file has other names for them, pass {options}."
+    )
 
 
 def _lacks(layout: Layout, found: Mapping[str, object]) -> bool:

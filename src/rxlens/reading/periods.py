@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from rxlens.errors import InputError
+
 ORDERS = ("month first", "day first")
 
 _YEAR = r"(?:19|20)\d\d"
@@ -35,6 +37,15 @@ def period(text: pl.Expr, order: str) -> pl.Expr:
             for form in (numeric, "%d %b", "%d %B", "%b %d", "%B %d", "%d%b")
         ),
     )
+
+
+def check_format(form: str) -> None:
+    try:
+        pl.select(_month(pl.lit("1"), form))
+    except pl.exceptions.PolarsError:
+        form = ""
+    if "%" not in form:
+        raise InputError("--date-format takes a format such as %m/%d/%Y.")
 
 
 def _rewrite(text: pl.Expr, pattern: str, replacement: str) -> pl.Expr:

@@ -51,7 +51,7 @@ class Frame:
 def find_sources(inputs: Inputs) -> list[File | Frame]:
     """A file that is named twice, say once by a glob, is read once."""
     paths: dict[Path, tuple[Path, bool]] = {}
-    frames = []
+    frames: list[Frame] = []
     for item in _flattened(inputs):
         if isinstance(item, str | os.PathLike):
             for path, in_folder in _expand(Path(item).expanduser()):
@@ -155,7 +155,7 @@ def _lazy(table: Any) -> pl.LazyFrame:
         # pandas allows a column to mix text and numbers, which Arrow refuses with a value quoted.
         mixed = {name: "string" for name, kind in table.dtypes.items() if kind == "object"}
         named_index = any(name is not None for name in table.index.names)
-        return pl.from_pandas(table.astype(mixed), include_index=named_index).lazy()  # type: ignore[no-any-return]
+        return pl.from_pandas(table.astype(mixed), include_index=named_index).lazy()
     if hasattr(table, "__arrow_c_stream__"):
         return pl.DataFrame(table).lazy()
     raise InputError(f"Cannot read a {type(table).__name__}. Pass paths or data frames.")

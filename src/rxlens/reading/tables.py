@@ -1,25 +1,20 @@
 """A recognised table, read in batches. Every row ends up either handed on or rejected."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
 
 from rxlens import progress
 from rxlens.errors import InputError
-from rxlens.reading import binary, sources
 from rxlens.reading.cells import LINE, PROBLEM, Cells
 from rxlens.reading.converting import PROBLEMS, Converter
-from rxlens.reading.delimited import open_delimited
 from rxlens.reading.furniture import without_footer, without_furniture
-from rxlens.reading.layouts import Layout, NoHeaderError, key
 from rxlens.reading.limits import MOST_BAD_ROWS_SHARE
 from rxlens.settings import Settings
 
-REJECTED = pl.Schema(
-    {"file": pl.String, "line": pl.Int64, "column": pl.String, "problem": pl.String}
-)
+REJECTED = pl.Schema({"file": pl.String, "line": pl.Int64, "column": pl.String, "problem": pl.String})
 # With this many bad rows, and most rows bad, the rest of the file will not save it.
 HOPELESS_BAD_ROWS = 1_000_000
 # A batch this small may be no more than the end of a footer, so it joins the one before.
@@ -31,7 +26,7 @@ class Table:
         self.name, self.path, self.header = cells.name, path, cells.header
         self.layout = cells.header.layout
         self.rows_read = self.rows_rejected = 0
-        self._cells = cells
+        self._cells, self._threads = cells, settings.threads
         self._converter = Converter(cells.name, cells.header, settings)
         self._rejected = [pl.DataFrame(schema=REJECTED)]
 
@@ -43,7 +38,8 @@ class Table:
         """The good rows, in the schema's columns. Read a table once."""
         waiting: list[pl.DataFrame] = []
         with progress.step(f"Reading {self.name}", total=1) as advance:
-            for cells in self._data(advance):
+            data = self._data(advance)
+            for cells in data if self._threads == 1 else _one_ahead(data):
                 self._converter.observe(cells)
                 waiting.append(cells)
                 # Rows wait until some later row shows what their marks and dates mean.
@@ -75,17 +71,13 @@ class Table:
         converted, bad = {}, unsplit
         for column, kind in self._converter.kinds.items():
             converted[column], unreadable = self._converter.convert(column, cells[column])
-            self._reject(
-                cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind])
-            )
+            self._reject(cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind]))
             bad = bad | unreadable
         self.rows_read += len(cells)
         self.rows_rejected += int(bad.sum())
         return pl.DataFrame(converted).filter(~bad)
 
-    def _reject(
-        self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr
-    ) -> None:
+    def _reject(self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr) -> None:
         if bad.any():
             rows = cells.filter(bad).select(
                 file=pl.lit(self.name), line=LINE, column=pl.lit(column, pl.String), problem=problem
@@ -101,12 +93,19 @@ class Table:
             f"and the limit is {MOST_BAD_ROWS_SHARE:.0%}."
         ]
         for column, problem, count, line in causes.iter_rows():
-            where = (
-                f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
-            )
+            where = f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
             lines.append(f"  {where} {problem} (first on line {line:,}).")
         lines.append("Mend those rows, or pass --column NAME=HEADER if a column was mistaken.")
         return InputError("\n".join(lines))
+
+
+def _one_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Split the next batch into cells while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _first_filled(places: Sequence[int]) -> pl.Expr:
@@ -114,40 +113,3 @@ def _first_filled(places: Sequence[int]) -> pl.Expr:
         return pl.col(str(places[0]))
     texts = (pl.col(str(place)).cast(pl.String) for place in places)
     return pl.coalesce(pl.when(text.str.strip_chars() != "").then(text) for text in texts)
-
-
-def open_tables(
-    inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings
-) -> list[Table]:
-    """Recognise every input before reading any. The first layout's table is the one most wanted."""
-    known = sorted({column for layout in layouts for column in layout.schema.columns})
-    if unknown := [column for column in settings.column if column not in known]:
-        raise InputError(f'--column knows no "{unknown[0]}". It knows: {", ".join(known)}.')
-    layouts = [replace(layout, given=settings.column) for layout in layouts]
-
-    tables = []
-    for source in sources.find_sources(inputs):
-        path = source.path if isinstance(source, sources.File) else None
-        try:
-            tables += [Table(cells, path, settings) for cells in _open(source, layouts)]
-        except NoHeaderError:
-            if not (isinstance(source, sources.File) and source.may_be_a_note):
-                raise
-            progress.note(f"Passed over {source.name}: it holds no table.")
-    headers = {key(name) for table in tables for name in table.header.names}
-    for column, header in settings.column.items():
-        if key(header) not in headers:
-            raise InputError(f"--column {column}={header}: no file has that header.")
-    return tables
-
-
-def _open(source: sources.File | sources.Frame, layouts: Sequence[Layout]) -> list[Cells]:
-    if isinstance(source, sources.Frame):
-        return [binary.open_frame(source.name, source.rows, layouts)]
-    if source.suffix in sources.WORKBOOK_SUFFIXES:
-        return binary.open_workbook(source, layouts)
-    if source.suffix in sources.PARQUET_SUFFIXES:
-        return [binary.open_parquet(source, layouts)]
-    if source.suffix in sources.SAS_SUFFIXES:
-        return [binary.open_sas(source, layouts)]
-    return [open_delimited(source, layouts)]

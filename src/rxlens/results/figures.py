@@ -89,9 +89,7 @@ def histogram(values: Floats, bins: int = 30) -> Trace:
 
 def boxes(places: Sequence[Any], samples: Sequence[Floats], *, across: bool = False) -> Trace:
     """Quartiles and means, with whiskers at the 5th and 95th percentiles."""
-    marks = np.array([np.percentile(sample, [5, 25, 50, 75, 95]) for sample in samples]).reshape(
-        -1, 5
-    )
+    marks = np.array([np.percentile(sample, [5, 25, 50, 75, 95]) for sample in samples]).reshape(-1, 5)
     names = ("lowerfence", "q1", "median", "q3", "upperfence")
     return {
         "type": "box",

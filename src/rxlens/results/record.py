@@ -3,15 +3,15 @@
 from dataclasses import asdict
 from typing import Any
 
-import rxlens
 from rxlens.claims import Intake
 from rxlens.settings import Settings
+from rxlens.version import VERSION
 
 
 def run_record(analysis: str, settings: Settings, intake: Intake) -> dict[str, Any]:
     return {
         "analysis": analysis,
-        "version": rxlens.__version__,
+        "version": VERSION,
         "seed": settings.seed,
         "settings": asdict(settings),
         "inputs": intake.inputs,

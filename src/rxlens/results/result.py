@@ -82,9 +82,7 @@ class Result:
             result_folder(out).replace(lambda staging: self._write(staging, formats))
         except (OSError, pl.exceptions.ComputeError) as fault:
             cause = getattr(fault, "strerror", None) or "is the disk full?"
-            raise InputError(
-                f"Cannot write {out} ({cause}). An earlier result is unharmed."
-            ) from None
+            raise InputError(f"Cannot write {out} ({cause}). An earlier result is unharmed.") from None
         return Path(out) / REPORT_FILE
 
     def _write(self, folder: Path, formats: Sequence[str]) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class OwnedFolder:
         self._manifest, self._format = manifest, format_
         # Beside the folder, so that a rename can swap the two.
         self._work = self.path.parent / f".{self.path.name}.rxlens"
+        self._lock_file = self.path.parent / f".{self.path.name}.rxlens.lock"
         self._old, self._new = self._work / "old", self._work / "new"
 
     def read_manifest(self) -> dict[str, Any]:
@@ -49,33 +50,32 @@ class OwnedFolder:
         nearest = next(parent for parent in self.path.parents if parent.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"Cannot write {self._shown}: {nearest} is not a folder of yours.")
-        if self._work.exists():  # Another run may be in the middle of a swap.
-            with self._lock():
+        if self.path.exists():
+            with self._lock():  # Another run may be in the middle of a swap.
                 self._check_owned()
-        else:
-            self._check_owned()
 
     def replace(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
         """`write` fills a staging folder and returns the manifest's content."""
         self.check_writable()
-        try:
-            with self._lock():
-                try:
-                    self._recover()
-                    self._stage(write)
-                    self._check_owned()
-                    self._swap()
-                finally:
-                    self._recover()
-                    with suppress(OSError):
-                        (self._work / "lock").unlink()
-        finally:
-            with suppress(OSError):  # Not empty if another run is waiting for its turn.
-                self._work.rmdir()
+        with self._lock():
+            try:
+                self._recover()
+                self._stage(write)
+                self._check_owned()
+                self._swap()
+            finally:
+                self._recover()
 
-    def _lock(self) -> FileLock:
-        self._work.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return FileLock(self._work / "lock")
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._lock_file):
+            try:
+                yield
+            finally:
+                # Whoever is waiting notices that the file has gone, and makes a new one.
+                with suppress(OSError):
+                    self._lock_file.unlink()
 
     def _check_owned(self) -> None:
         if not self.path.exists():
@@ -101,6 +101,7 @@ class OwnedFolder:
             )
 
     def _stage(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
+        self._work.mkdir(mode=0o700)
         self._new.mkdir()
         content = dict(write(self._new))
         content["files"] = {path.name: sha256(path) for path in sorted(self._new.iterdir())}
@@ -122,5 +123,4 @@ class OwnedFolder:
         """Undo a swap that stopped halfway, and clear what is left of any earlier run."""
         if self._old.exists() and not self.path.exists():
             self._old.rename(self.path)
-        for leftover in (self._old, self._new):
-            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.rmtree(self._work, ignore_errors=True)

@@ -37,9 +37,7 @@ class Format:
     def damaged(self, path: Path) -> InputError:
         return InputError(f"{path} is not an {self.name}, or it is damaged.")
 
-    def write_arrays(
-        self, path: Path, labels: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> None:
+    def write_arrays(self, path: Path, labels: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
         """NumPy's npz, with the labels as JSON, so that opening it never runs code."""
         encoded = np.frombuffer(self.dumps(labels).encode(), np.uint8)
         np.savez(path, allow_pickle=False, labels=encoded, **arrays)

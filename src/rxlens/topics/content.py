@@ -20,27 +20,19 @@ class Content:
         self._cells = np.argsort(corpus.words, kind="stable")
         self._documents = corpus.documents[self._cells]
         self._levels = corpus.levels
-        frequency = corpus.word_sums()
+        frequency = corpus.word_frequencies()
         self._starts = np.concatenate([[0], np.cumsum(frequency)]).astype(np.int64)
         self._shares = corpus.word_totals / corpus.counts.sum()
         self._fractions = np.ones(words)
         self._multipliers = np.ones((words, topics + levels))
         lasso_work = 10 * levels * topics if levels > 1 else 0
-        self.blocks = blocks_by_work(frequency.astype(int) + lasso_work, least=10_000, most=16)
+        self.blocks = blocks_by_work(frequency + lasso_work, least=10_000, most=16)
 
     def expected_counts(self, block: slice, beta: Floats, theta: Floats, ratios: Floats) -> Floats:
         """Y as [word, level, topic], for the words of `block`."""
         counts = np.zeros((block.stop - block.start, len(beta), beta.shape[2]))
         _gather(
-            block.start,
-            self._starts,
-            self._cells,
-            self._documents,
-            self._levels,
-            beta,
-            theta,
-            ratios,
-            counts,
+            block.start, self._starts, self._cells, self._documents, self._levels, beta, theta, ratios, counts
         )
         return np.ascontiguousarray(counts[:, :, : self._topics])
 
@@ -59,14 +51,7 @@ class Content:
         )
 
     def update(
-        self,
-        block: slice,
-        beta: Floats,
-        theta: Floats,
-        ratios: Floats,
-        topic_totals: Floats,
-        *,
-        choose: bool,
+        self, block: slice, beta: Floats, theta: Floats, ratios: Floats, topic_totals: Floats, *, choose: bool
     ) -> Floats:
         """Overwrite the block's part of `beta`, not yet normalised. Returns its sums over words."""
         counts = self.expected_counts(block, beta, theta, ratios)
@@ -74,8 +59,7 @@ class Content:
             self.smooth(block, counts, topic_totals, choose=choose)
         counts += LEAST_EXPECTED_COUNT
         beta[:, block, : self._topics] = counts.transpose(1, 0, 2)
-        sums: Floats = counts.sum(axis=0)
-        return sums
+        return counts.sum(axis=0)
 
 
 @kernel
@@ -94,8 +78,8 @@ def _gather(
     for row in range(len(counts)):
         word = first_word + row
         for i in range(starts[word], starts[word + 1]):
-            d = np.int64(documents[i])
-            a, ratio = np.int64(levels[d]), splat(ratios[cells[i]])
+            d = documents[i]
+            a, ratio = levels[d], splat(ratios[cells[i]])
             for j in range(0, width, WIDTH):
                 store(counts, (row, a, j), load(counts, (row, a, j)) + ratio * load(theta, (d, j)))
         for a in range(len(beta)):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from rxlens.kernels import Flags, Floats, Integers, kernel
+from rxlens.kernels import Flags, Floats, Integers, kernel, sum_by
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,14 @@ class Corpus:
         return len(self.content.levels) if self.content else 1
 
     def document_sums(self, per_cell: Floats) -> Floats:
-        return np.bincount(self.documents, per_cell, len(self))
+        return sum_by(self.documents, per_cell, len(self))
 
-    def word_sums(self, per_cell: Floats | None = None) -> Floats:
-        """Sums of `per_cell` by word; without it, the number of documents that hold each word."""
-        return np.bincount(self.words, per_cell, len(self.vocabulary))
+    def word_frequencies(self) -> Integers:
+        """The number of documents that hold each word."""
+        return np.bincount(self.words, minlength=len(self.vocabulary))
+
+    def word_sums(self, per_cell: Floats) -> Floats:
+        return sum_by(self.words, per_cell, len(self.vocabulary))
 
     def project(self, documents: Integers, per_cell: Floats, by_word: Floats) -> Floats:
         """Σ per_cell × by_word[level, word] for each document. One level serves all documents."""
@@ -75,8 +78,7 @@ class Corpus:
     def cells_of(self, documents: Integers) -> Integers:
         lengths = self.lengths[documents]
         shift = self.starts[documents] - (np.cumsum(lengths) - lengths)
-        cells: Integers = np.repeat(shift, lengths) + np.arange(lengths.sum())
-        return cells
+        return np.repeat(shift, lengths) + np.arange(lengths.sum())
 
     def take(self, documents: Integers) -> Self:
         cells = self.cells_of(documents)
@@ -92,9 +94,7 @@ class Corpus:
     def keep_cells(self, kept: Flags) -> Self:
         """The same documents, some perhaps empty, with only the cells that are marked."""
         before = np.concatenate([[0], np.cumsum(kept)])
-        return replace(
-            self, starts=before[self.starts], words=self.words[kept], counts=self.counts[kept]
-        )
+        return replace(self, starts=before[self.starts], words=self.words[kept], counts=self.counts[kept])
 
 
 @kernel

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rxlens.errors import InputError
-from rxlens.kernels import Floats, Integers, kernel
+from rxlens.kernels import Floats, Integers, kernel, sum_by
+from rxlens.kernels.lanes import WIDTH
 from rxlens.topics.corpus import Corpus, Factor
+from rxlens.topics.tiles import HEIGHT, add_tile
 
 MOST_LEVELS = 1_000
 # Below this many documents, a level for each can be chance.
@@ -37,17 +39,17 @@ class Design:
         _times(self.columns[block], self.values[block], gamma, product)
         return product
 
-    def cross(self, block: slice, eta: Floats) -> Floats:
-        """X'η over the rows of `block`."""
-        product = np.zeros((self.width, eta.shape[1]))
-        _cross(self.columns[block], self.values[block], eta, product)
-        return product
+    def moments(self, block: slice, eta: Floats) -> tuple[Floats, Floats]:
+        """X'η and η'η over the rows of `block`."""
+        cross, square = np.zeros((self.width, eta.shape[1])), np.zeros((eta.shape[1], eta.shape[1]))
+        _moments(self.columns[block], self.values[block], eta, cross, square)
+        return cross, square
 
     def gram(self) -> Floats:
         """X'X."""
         pairs = self.columns[:, :, None] * self.width + self.columns[:, None, :]
         products = self.values[:, :, None] * self.values[:, None, :]
-        sums = np.bincount(pairs.ravel(), products.ravel(), self.width**2)
+        sums = sum_by(pairs.ravel(), products.ravel(), self.width**2)
         return sums.reshape(self.width, self.width)
 
 
@@ -136,9 +138,12 @@ def _times(columns: Integers, values: Floats, gamma: Floats, product: Floats) ->
 
 
 @kernel
-def _cross(columns: Integers, values: Floats, eta: Floats, product: Floats) -> None:
+def _moments(columns: Integers, values: Floats, eta: Floats, cross: Floats, square: Floats) -> None:
     for d in range(len(columns)):
         for slot in range(columns.shape[1]):
-            value, row = values[d, slot], product[columns[d, slot]]
+            value, row = values[d, slot], cross[columns[d, slot]]
             for k in range(len(row)):
                 row[k] += value * eta[d, k]
+    for i in range(0, len(square), HEIGHT):
+        for j in range(0, len(square), WIDTH):
+            add_tile(square, i, j, eta, eta, range(len(eta)), 1.0)

@@ -9,7 +9,6 @@ Every array's topic axis is padded with zeros to a whole number of lanes.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -41,60 +40,34 @@ class Prior:
         return cls(free + 1, precision, 0.5 * float(np.linalg.slogdet(sigma)[1]))
 
 
-class Expectations(NamedTuple):
-    """What the M-step needs from one block of documents."""
+class BlockSolver:
+    """The E-step for one block of documents. It keeps its arrays from one iteration to the next."""
 
-    theta: Floats  # [document, topic]
-    ratios: Floats  # c / π of each cell. Its expected count in topic k is ratio × θ_k × β_k.
-    bounds: Floats  # [document]
-    nu_sum: Floats  # Σ H⁻¹, upper triangle only
-    topic_totals: Floats  # Σ s, [level, topic]
+    def __init__(self, corpus: Corpus, block: slice, theta: Floats, ratios: Floats) -> None:
+        """`theta` and `ratios` receive the block's θ and each cell's c / π.
 
+        A cell's expected count in topic k is its ratio × θ_k × β_k.
+        """
+        starts = corpus.starts[block.start : block.stop + 1]
+        cells = slice(starts[0], starts[-1])
+        self.block = block
+        self._data = (starts - starts[0], corpus.words[cells], corpus.counts[cells], corpus.levels[block])
+        self._outputs = theta, ratios
+        self._levels, self._width = corpus.level_count, theta.shape[1]
+        width, rows = self._width, int(corpus.lengths[block].max()) + 1
+        self._scratch = _aligned(5, width), _aligned(2, rows, width), _aligned(width, 2 * width)
 
-class _Scratch(NamedTuple):
-    pull: Floats  # S(η − μ)
-    assigned: Floats  # s
-    gradient: Floats
-    step: Floats
-    origin: Floats  # η before the step
-    phi: Floats  # a row for each cell, and one for the Hessian's rank-one term
-    weighted_phi: Floats
-    system: Floats  # [H | I], then [U | W]
+    def solve(self, beta: Floats, prior: Prior, mu: Floats, eta: Floats) -> tuple[float, Floats, Floats]:
+        """Move `eta` to each document's mode.
 
-
-def expect(
-    corpus: Corpus, block: slice, beta: Floats, prior: Prior, mu: Floats, eta: Floats
-) -> Expectations:
-    """Move `eta` to each document's mode. `mu` and `eta` hold the rows of `block` alone."""
-    levels, _, width = beta.shape
-    starts = corpus.starts[block.start : block.stop + 1]
-    cells = slice(starts[0], starts[-1])
-    found = Expectations(
-        np.zeros_like(eta),
-        np.empty(cells.stop - cells.start),
-        np.empty(len(eta)),
-        np.zeros((width, width)),
-        np.zeros((levels, width)),
-    )
-    rows = int(corpus.lengths[block].max()) + 1
-    scratch = _Scratch._make(
-        [*_aligned(5, width), *_aligned(2, rows, width), _aligned(width, 2 * width)]
-    )
-    _expect(
-        starts - starts[0],
-        corpus.words[cells],
-        corpus.counts[cells],
-        corpus.levels[block],
-        beta,
-        prior.topics,
-        prior.precision,
-        mu,
-        eta,
-        *found,
-        *scratch,
-    )
-    found.bounds[:] -= prior.half_log_det
-    return found
+        Returns the bound, the upper triangle of Σ H⁻¹, and Σ s as [level, topic].
+        """
+        nu_sum, topic_totals = (np.zeros((self._width, self._width)), np.zeros((self._levels, self._width)))
+        sums = nu_sum, topic_totals
+        bound = _expect(
+            self._data, beta, prior.topics, prior.precision, mu, eta, self._outputs, sums, self._scratch
+        )
+        return bound - len(eta) * prior.half_log_det, nu_sum, topic_totals
 
 
 def _aligned(*shape: int) -> Floats:
@@ -107,30 +80,24 @@ def _aligned(*shape: int) -> Floats:
 
 @kernel
 def _expect(
-    starts: Integers,
-    words: Integers,
-    counts: Floats,
-    levels: Integers,
+    data: tuple[Integers, Integers, Floats, Integers],
     beta: Floats,
     topics: int,
     precision: Floats,
     mu: Floats,
     eta: Floats,
-    theta: Floats,
-    ratios: Floats,
-    bounds: Floats,
-    nu_sum: Floats,
-    topic_totals: Floats,
-    pull: Floats,
-    assigned: Floats,
-    gradient: Floats,
-    step: Floats,
-    origin: Floats,
-    phi: Floats,
-    weighted_phi: Floats,
-    system: Floats,
-) -> None:
-    free = topics - 1
+    outputs: tuple[Floats, Floats],
+    sums: tuple[Floats, Floats],
+    scratch: tuple[Floats, Floats, Floats],
+) -> float:
+    starts, words, counts, levels = data
+    theta, ratios = outputs
+    nu_sum, topic_totals = sums
+    vectors, cell_rows, system = scratch
+    pull, assigned = vectors[0], vectors[1]  # S(η − μ) and s
+    gradient, step, origin = vectors[2], vectors[3], vectors[4]
+    phi, weighted_phi = cell_rows[0], cell_rows[1]  # With a spare row for the Hessian's rank-one term.
+    free, bound = topics - 1, 0.0
     for d in range(len(eta)):
         cells = slice(starts[d], starts[d + 1])
         c, ratio = counts[cells], ratios[cells]
@@ -148,9 +115,7 @@ def _expect(
                 break
             # f is not convex. Where H is indefinite, the second try drops its negative parts.
             for tries in range(2):
-                _hessian(
-                    system, precision, phi, weighted_phi, len(c), theta[d], assigned, n, tries > 0
-                )
+                _hessian(system, precision, phi, weighted_phi, len(c), theta[d], assigned, n, tries > 0)
                 half_log_det = factor_inverse(system, free)
                 if not math.isnan(half_log_det):
                     break
@@ -171,10 +136,11 @@ def _expect(
                     break
                 length *= 0.5
 
-        bounds[d] = -f - half_log_det
+        bound -= f + half_log_det
         for k in range(topics):
             topic_totals[levels[d], k] += assigned[k]
         _add_inverse(nu_sum, system, free)
+    return bound
 
 
 @kernel
@@ -208,7 +174,7 @@ def _objective(
     for v in range(len(words)):
         lanes = splat(0.0)
         for j in range(0, width, WIDTH):
-            lanes += load(theta, j) * load(beta, (np.int64(words[v]), j))
+            lanes += load(theta, j) * load(beta, (words[v], j))
         ratios[v] = total(lanes)
     for v in range(len(words)):
         f -= counts[v] * math.log(ratios[v])
@@ -233,7 +199,7 @@ def _assign(
     for v in range(len(words)):
         count, inverse_pi = splat(counts[v]), splat(ratios[v] / counts[v])
         for j in range(0, len(theta), WIDTH):
-            share = load(theta, j) * load(beta, (np.int64(words[v]), j)) * inverse_pi
+            share = load(theta, j) * load(beta, (words[v], j)) * inverse_pi
             store(phi, (v, j), share)
             store(weighted_phi, (v, j), count * share)
             store(assigned, j, load(assigned, j) + count * share)

@@ -12,7 +12,7 @@ from rxlens.kernels.lanes import padded
 from rxlens.topics.content import Content
 from rxlens.topics.corpus import Corpus
 from rxlens.topics.design import Design, design_of, terms_of
-from rxlens.topics.expectation import Prior, expect
+from rxlens.topics.expectation import BlockSolver, Prior
 from rxlens.topics.model import TopicModel, document_blocks, pad
 from rxlens.topics.prevalence import Regression
 from rxlens.topics.starts import Start, StartName, start_from
@@ -74,9 +74,7 @@ def fit(
 def _check_size(corpus: Corpus, topics: int) -> None:
     words = len(corpus.vocabulary)
     if not 2 <= topics <= words:
-        raise InputError(
-            f"A model of {words:,} words can have 2 to {words:,} topics, not {topics}."
-        )
+        raise InputError(f"A model of {words:,} words can have 2 to {words:,} topics, not {topics}.")
     if corpus.level_count * words * topics > MOST_BETA_ENTRIES:
         raise InputError(
             f"The model would hold {corpus.level_count:,} × {words:,} × {topics} probabilities, "
@@ -95,18 +93,15 @@ class Sums:
     square: Floats  # η'η
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        return Sums(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
 class State:
     """The parameters between iterations, padded to the kernels' width."""
 
     def __init__(self, corpus: Corpus, design: Design, start: Start, workers: Workers) -> None:
-        self._corpus, self._design, self._workers = corpus, design, workers
+        self._design, self._workers = design, workers
         self._topics = topics = start.beta.shape[1]
-        self._blocks = document_blocks(corpus, most=32)
         self._regression = Regression(design.gram())
         self._content = Content(corpus, topics)
         self._ratios = np.empty(len(corpus.words))
@@ -114,25 +109,29 @@ class State:
         weights = start.beta + 1e-12
         self.beta = np.tile(pad(weights / weights.sum(axis=0), topics), (corpus.level_count, 1, 1))
         self.eta = pad(start.eta, topics)
-        self.theta = np.empty_like(self.eta)
+        self.theta = np.zeros_like(self.eta)
         self.gamma = np.zeros((design.width, padded(topics)))
         self.gamma[0] = self.eta.mean(axis=0)
         self.sigma = start.sigma
         self.prior = Prior.of(self.sigma, padded(topics))
+        self._solvers = [
+            BlockSolver(
+                corpus,
+                block,
+                self.theta[block],
+                self._ratios[corpus.starts[block.start] : corpus.starts[block.stop]],
+            )
+            for block in document_blocks(corpus, most=32)
+        ]
 
     def expect(self) -> Sums:
-        first, *rest = self._workers.map(self._expect_block, self._blocks)
+        first, *rest = self._workers.map(self._expect_block, self._solvers)
         return sum(rest, first)
 
-    def _expect_block(self, block: slice) -> Sums:
-        corpus, eta = self._corpus, self.eta[block]
-        found = expect(
-            corpus, block, self.beta, self.prior, self._design.times(block, self.gamma), eta
-        )
-        self.theta[block] = found.theta
-        self._ratios[corpus.starts[block.start] : corpus.starts[block.stop]] = found.ratios
-        cross = self._design.cross(block, eta)
-        return Sums(float(found.bounds.sum()), found.nu_sum, found.topic_totals, cross, eta.T @ eta)
+    def _expect_block(self, solver: BlockSolver) -> Sums:
+        block, eta = solver.block, self.eta[solver.block]
+        found = solver.solve(self.beta, self.prior, self._design.times(block, self.gamma), eta)
+        return Sums(*found, *self._design.moments(block, eta))
 
     def maximise(self, sums: Sums, *, choose_penalties: bool) -> None:
         update_words = partial(

@@ -38,9 +38,7 @@ def largest_penalty(y: Floats, expected: Floats) -> float:
 
 
 @kernel
-def best_fraction(
-    y: Floats, expected: Floats, largest: float, multipliers: Floats, scratch: Floats
-) -> float:
+def best_fraction(y: Floats, expected: Floats, largest: float, multipliers: Floats, scratch: Floats) -> float:
     """Walk down from the largest penalty, and return the share of it with the least AIC.
 
     Leaves that fit in `multipliers`: U, then W.
@@ -83,9 +81,7 @@ def clipped(mean: float, y: float, penalty: float) -> float:
 
 
 @kernel
-def solve(
-    y: Floats, expected: Floats, penalty: float, multipliers: Floats, scratch: Floats
-) -> None:
+def solve(y: Floats, expected: Floats, penalty: float, multipliers: Floats, scratch: Floats) -> None:
     """Improve `multipliers` (U, then W) until they settle."""
     levels, topics = y.shape
     observed, exposure = scratch[0], scratch[1]

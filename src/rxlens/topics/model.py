@@ -11,7 +11,7 @@ from rxlens.kernels import Floats, Integers, Workers, blocks_by_work
 from rxlens.kernels.lanes import padded
 from rxlens.topics.corpus import Corpus, Factor
 from rxlens.topics.design import Term, design_of, with_averages
-from rxlens.topics.expectation import Prior, expect
+from rxlens.topics.expectation import BlockSolver, Prior
 
 # Solving a document costs about as much as this many more cells.
 DOCUMENT_OVERHEAD = 40
@@ -91,7 +91,9 @@ class TopicModel:
 
         def score(block: slice) -> None:
             mu = design.times(block, gamma)
-            theta[block] = expect(corpus, block, beta, prior, mu, mu.copy()).theta[:, : self.topics]
+            found, ratios = np.zeros_like(mu), np.empty(corpus.lengths[block].sum())
+            BlockSolver(corpus, block, found, ratios).solve(beta, prior, mu, mu.copy())
+            theta[block] = found[:, : self.topics]
             advance(len(mu))
 
         workers.map(score, document_blocks(corpus, most=1_000))
@@ -125,9 +127,7 @@ class TopicModel:
     @classmethod
     def from_parts(cls, labels: Mapping[str, Any], arrays: Mapping[str, Floats]) -> "TopicModel":
         """Raises ValueError unless the parts agree: kernels trust the shapes."""
-        terms = tuple(
-            Term(t["name"], tuple(t["levels"]), tuple(t["means"])) for t in labels["terms"]
-        )
+        terms = tuple(Term(t["name"], tuple(t["levels"]), tuple(t["means"])) for t in labels["terms"])
         beta, gamma, sigma = (np.asarray(arrays[n], float) for n in ("beta", "gamma", "sigma"))
         model = cls(tuple(labels["vocabulary"]), tuple(labels["levels"]), terms, beta, gamma, sigma)
         free = len(sigma)

@@ -27,23 +27,18 @@ class Regression:
     def gamma(self, cross: Floats, square: Floats) -> Floats:
         """Γ, given X'η and η'η."""
         mean = cross[0] / self._documents
-        rotated = np.ascontiguousarray(
-            (cross[1:] - np.outer(self._means, cross[0])).T @ self._basis
-        )
+        rotated = np.ascontiguousarray((cross[1:] - np.outer(self._means, cross[0])).T @ self._basis)
         spread = np.diag(square) - self._documents * mean**2
         gamma = np.zeros((len(mean), len(cross)))
         slopes = np.empty(len(self._eigenvalues))
-        _ridges(
-            self._documents, self._eigenvalues, self._to_gamma, mean, spread, rotated, gamma, slopes
-        )
+        _ridges(self._documents, self._eigenvalues, self._to_gamma, mean, spread, rotated, gamma, slopes)
         return np.ascontiguousarray(gamma.T)
 
     def sigma(self, gamma: Floats, cross: Floats, square: Floats, nu_sum: Floats) -> Floats:
         """Σ = (Σ ν + Σ (η − μ)(η − μ)') / D, with μ = XΓ. `nu_sum` is an upper triangle."""
         explained = gamma.T @ cross
         upper = np.triu(nu_sum + square - explained - explained.T + gamma.T @ self._gram @ gamma)
-        sigma: Floats = (upper + np.triu(upper, 1).T) / self._documents
-        return sigma
+        return (upper + np.triu(upper, 1).T) / self._documents
 
 
 @kernel

@@ -85,8 +85,7 @@ def _split(corpus: Corpus, moved: Floats) -> Split:
     moved = moved * (corpus.document_sums(left) > 0)[corpus.documents]
     moved = moved * (corpus.word_sums(left) > 0)[corpus.words]
     train, test = (
-        replace(corpus, counts=counts).keep_cells(counts > 0)
-        for counts in (corpus.counts - moved, moved)
+        replace(corpus, counts=counts).keep_cells(counts > 0) for counts in (corpus.counts - moved, moved)
     )
     return Split(train, test)
 

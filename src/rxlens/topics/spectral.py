@@ -22,7 +22,7 @@ EVEN_SHARE = 0.01
 def spectral_beta(corpus: Corpus, topics: int, workers: Workers) -> Floats:
     """β as [word, topic], not normalised."""
     words = len(corpus.vocabulary)
-    frequency = corpus.word_sums()
+    frequency = corpus.word_frequencies()
     common = np.argsort(-frequency, stable=True)[:MOST_COLUMNS]
     rows = cooccurrence(corpus, common, workers)
     well_known = int((frequency >= FEWEST_ANCHOR_DOCUMENTS).sum())

@@ -9,9 +9,7 @@ HEIGHT = 4
 
 
 @kernel
-def add_tile(
-    out: Floats, i: int, j: int, left: Floats, right: Floats, rows: range, sign: float
-) -> None:
+def add_tile(out: Floats, i: int, j: int, left: Floats, right: Floats, rows: range, sign: float) -> None:
     """Add `sign` × left[rows]' right[rows] to the tile of `out` whose corner is (i, j)."""
     a = b = c = d = splat(0.0)
     for row in rows:

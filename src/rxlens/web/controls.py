@@ -41,17 +41,13 @@ def ranking_of(request: Request) -> Ranking:
         changes["axes"] = [query["x"], query["y"]]
     if tails := _entries(query, "tail"):
         for tail in ("above", "below"):
-            changes[tail] = {
-                m: query.get(f"side.{m}", "95") for m, chosen in tails.items() if chosen == tail
-            }
+            changes[tail] = {m: query.get(f"side.{m}", "95") for m, chosen in tails.items() if chosen == tail}
     return site_of(request).ranking(changes)
 
 
 def _entries(query: Mapping[str, str], name: str) -> dict[str, str]:
     prefix = f"{name}."
-    return {
-        key.removeprefix(prefix): value for key, value in query.items() if key.startswith(prefix)
-    }
+    return {key.removeprefix(prefix): value for key, value in query.items() if key.startswith(prefix)}
 
 
 def controls(ranking: Ranking) -> dict[str, Any]:
@@ -62,10 +58,7 @@ def controls(ranking: Ranking) -> dict[str, Any]:
         time = [Slider("decay", "Weight of each period against the next", settings.decay, 1, 0.01)]
     else:
         most = max(float(in_time.max()), 1)
-        time = [
-            Slider(f"time_weight.{p}", p, w, most)
-            for p, w in zip(ranker.periods, in_time, strict=True)
-        ]
+        time = [Slider(f"time_weight.{p}", p, w, most) for p, w in zip(ranker.periods, in_time, strict=True)]
     in_index = settings.index_weight or dict.fromkeys(frontiers.USUAL_INDEX, 1.0)
     sides = {side.measure: side for side in frontiers.sides_of(settings)}
     return {
@@ -73,19 +66,14 @@ def controls(ranking: Ranking) -> dict[str, Any]:
         "axes": settings.axes,
         "measures": {name: measure_title(name) for name in ranker.measure_names},
         "top": Slider("top", "Leads, % of those ranked", settings.top, max(settings.top, 25), 0.1),
-        "frontier_weight": Slider(
-            "frontier_weight", "Weight of the second", settings.frontier_weight, 1
-        ),
+        "frontier_weight": Slider("frontier_weight", "Weight of the second", settings.frontier_weight, 1),
         "weights": [
             Slider(f"weight.{name}", criterion_title(name), weight, max(weight, 3))
             for name, weight in criterion_weights(ranker.criteria, settings.weight).items()
         ],
         "index_weights": [
             Slider(
-                f"index_weight.{name}",
-                measure_title(name),
-                in_index.get(name, 0),
-                max(*in_index.values(), 3),
+                f"index_weight.{name}", measure_title(name), in_index.get(name, 0), max(*in_index.values(), 3)
             )
             for name in ranker.measure_names
         ],

@@ -12,9 +12,7 @@ from rxlens.web.site import render, site_of
 def all_groups(request: Request) -> Response:
     view = site_of(request).view
     figures = [group_figures.opioids_by_group(view)]
-    return render(
-        "groups.html", groups=groups_listing(view), figures=figures, address=request.url.query
-    )
+    return render("groups.html", groups=groups_listing(view), figures=figures, address=request.url.query)
 
 
 def one_group(request: Request) -> Response:
@@ -26,9 +24,5 @@ def one_group(request: Request) -> Response:
         figures.append(group_figures.group_trend(view, group))
     figures += group_figures.group_by_specialty(view, group)
     return render(
-        "group.html",
-        group=group,
-        names=view.group_names,
-        figures=figures,
-        address=request.url.query,
+        "group.html", group=group, names=view.group_names, figures=figures, address=request.url.query
     )

@@ -38,10 +38,7 @@ class Guard(BaseHTTPMiddleware):
     def _intercept(self, request: Request) -> Response | None:
         # A foreign Host is how another site would reach us, by pointing its own name at this machine.
         host = request.headers.get("host")
-        if (
-            host not in self._hosts
-            or request.headers.get("origin", f"http://{host}") != f"http://{host}"
-        ):
+        if host not in self._hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
             return PlainTextResponse("This server answers only its own pages.", 403)
         if self._is_token(request.query_params.get("token")):
             response = RedirectResponse(request.url.remove_query_params("token"), 303)

@@ -7,12 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rxlens.analyses.prescribers import frontier_figures
-from rxlens.analyses.prescribers.report import (
-    LEAD_COLUMNS,
-    LEAD_NUMBERS,
-    NOT_AN_ACCUSATION,
-    lead_cells,
-)
+from rxlens.analyses.prescribers.report import LEAD_COLUMNS, LEAD_NUMBERS, NOT_AN_ACCUSATION, lead_cells
 from rxlens.analyses.prescribers.tables import ordered_leads
 from rxlens.results import Figure
 from rxlens.results.exports import write_csv
@@ -62,9 +57,7 @@ def _chosen(request: Request, ranking: Ranking) -> tuple[pl.DataFrame, pl.DataFr
     if specialty := query.get("specialty"):
         everyone = everyone.filter(specialty=specialty)
     if sought := query.get("search", "").strip():
-        matches = pl.col("prescriber_id", "name").str.contains(
-            f"(?i){pl.escape_regex(sought[:200])}"
-        )
+        matches = pl.col("prescriber_id", "name").str.contains(f"(?i){pl.escape_regex(sought[:200])}")
         return everyone, everyone.filter(pl.any_horizontal(matches))
     return everyone, everyone if query.get("show") == "all" else everyone.filter("is_lead")
 
@@ -73,11 +66,7 @@ def _leads_context(request: Request, ranking: Ranking) -> dict[str, object]:
     everyone, listed = _chosen(request, ranking)
     pages = max(-(-len(listed) // PAGE_ROWS), 1)
     asked = request.query_params.get("page", "1")
-    page = (
-        min(max(int(asked), 1), pages)
-        if asked.isascii() and asked.isdigit() and len(asked) < 10
-        else 1
-    )
+    page = min(max(int(asked), 1), pages) if asked.isascii() and asked.isdigit() and len(asked) < 10 else 1
     order = listed.select(pl.arg_sort_by("rank", "key", nulls_last=True)).to_series()
     rows = ranking.explained(listed[order.slice((page - 1) * PAGE_ROWS, PAGE_ROWS)])
     return {

@@ -24,9 +24,7 @@ def page(request: Request) -> Response:
     ranking = ranking_of(request)
     view, lead = ranking.view, ranking.one(request.path_params["key"])
     periods = view.ranker.by_period.filter(prescriber_id=lead["prescriber_id"])
-    evidence = view.evidence.filter(prescriber_id=lead["prescriber_id"]).sort(
-        "strength", descending=True
-    )
+    evidence = view.evidence.filter(prescriber_id=lead["prescriber_id"]).sort("strength", descending=True)
     telling = evidence.filter(pl.col("criterion").eq_missing(lead["criterion"]))["period"]
     period = request.query_params.get("period")
     if period not in periods["period"].to_list():
@@ -36,25 +34,18 @@ def page(request: Request) -> Response:
     drugs = view.of_prescriber("prescriber_drugs", lead["prescriber_id"]).filter(period=period)
     curves = [prescriber_figures.curves(view, periods, "share", "curves", "Claims")]
     if periods["gini_cost"].count():
-        curves.append(
-            prescriber_figures.curves(view, periods, "cost_share", "cost_curves", "Costs")
-        )
+        curves.append(prescriber_figures.curves(view, periods, "cost_share", "cost_curves", "Costs"))
     note = "The further a curve sags, the less the mix of drug groups is like the specialty's."
     return render(
         "prescriber.html",
         lead=lead,
         facts=_facts(lead, view),
         caution=NOT_AN_ACCUSATION,
-        findings=[
-            (shown(s, ".1f"), text) for s, text in evidence.select("strength", "text").iter_rows()
-        ],
+        findings=[(shown(s, ".1f"), text) for s, text in evidence.select("strength", "text").iter_rows()],
         curves=Section("Concentration curves", [note], figures=curves),
         by_period=Section("Period by period", listing=_by_period(periods, view)),
         period=period,
-        links={
-            p: f"?{request.url.include_query_params(period=p).query}#drugs"
-            for p in periods["period"]
-        },
+        links={p: f"?{request.url.include_query_params(period=p).query}#drugs" for p in periods["period"]},
         drug_figure=prescriber_figures.drugs_against_peers(drugs, period),
         drugs=_drugs(drugs, view),
         groups=_groups(periods.filter(period=period).row(0, named=True), view),
@@ -83,10 +74,7 @@ def _by_period(periods: pl.DataFrame, view: View) -> Listing:
     strengths = [
         [
             f"Strength: {criterion_title(name).lower()}",
-            *(
-                "not checked" if value is None else f"{value:.1f}"
-                for value in periods[STRENGTH + name]
-            ),
+            *("not checked" if value is None else f"{value:.1f}" for value in periods[STRENGTH + name]),
         ]
         for name in view.ranker.criteria
     ]
@@ -115,13 +103,7 @@ def _drugs(drugs: pl.DataFrame, view: View) -> Listing:
         ]
         for drug in drugs.sort(excess, "drug", descending=[True, False]).iter_rows(named=True)
     ]
-    columns = (
-        "Drug, by excess over peers",
-        "Claims",
-        "Peers would have",
-        "Cost",
-        "At peers' prices",
-    )
+    columns = ("Drug, by excess over peers", "Claims", "Peers would have", "Cost", "At peers' prices")
     return Listing(columns, rows, columns[1:])
 
 

@@ -32,9 +32,7 @@ def serve(folder: str | os.PathLike[str], port: int, on_ready: Callable[[str], N
         raise InputError(f"Cannot use port {port} ({fault.strerror}). Leave --port out.") from None
     with listener, suppress(KeyboardInterrupt):
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        config = uvicorn.Config(
-            build_app(folder, port, token), log_level="warning", access_log=False
-        )
+        config = uvicorn.Config(build_app(folder, port, token), log_level="warning", access_log=False)
         on_ready(f"http://127.0.0.1:{port}/?token={token}")
         uvicorn.Server(config).run([listener])
 
@@ -60,10 +58,6 @@ def build_app(folder: str | os.PathLike[str], port: int, token: str) -> Starlett
 
 def _static(request: Request) -> Response:
     name = request.url.path.removeprefix("/static/")
-    text = (
-        asset(name)
-        if name in SHARED_ASSETS
-        else (files(__package__) / "static" / name).read_bytes()
-    )
+    text = asset(name) if name in SHARED_ASSETS else (files(__package__) / "static" / name).read_bytes()
     kind = "text/css" if name.endswith(".css") else "text/javascript"
     return Response(text, media_type=kind, headers={"Cache-Control": "private, max-age=3600"})

@@ -48,9 +48,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
         # A slip in the settings should not have to wait for the fit.
         period_weights(documents.period.levels, settings)
         criterion_weights([*criteria, "pattern", "cost_pattern"], settings.weight)
-        frontiers.check_measures(
-            settings, ["gini_pattern", "gini_cost", *(f"{t}_score" for t in types)]
-        )
+        frontiers.check_measures(settings, ["gini_pattern", "gini_cost", *(f"{t}_score" for t in types)])
 
         groups = find_groups(documents, stored, settings, workers)
         with progress.step("Measuring concentration"):
@@ -78,9 +76,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
         "leads": leads,
         "evidence": evidence,
         "prescriber_periods": ranker.by_period,
-        "prescriber_drugs": tables.prescriber_drugs(
-            documents, assessment.usual_shares, prices.cell_excess
-        ),
+        "prescriber_drugs": tables.prescriber_drugs(documents, assessment.usual_shares, prices.cell_excess),
         "mix": tables.mix(documents, groups, measures),
         "specialty_mix": tables.specialty_mix(documents, measures),
         "groups": tables.group_drugs(documents, groups),
@@ -104,9 +100,7 @@ def _prepare(
     inputs: Inputs, settings: PrescriberSettings
 ) -> tuple[Documents, dict[str, Part], Prices, Intake]:
     """All that needs the rows by product, which take a gigabyte for a nation and go when it ends."""
-    selection = Selection(
-        **{field.name: getattr(settings, field.name) for field in fields(Selection)}
-    )
+    selection = Selection(**{field.name: getattr(settings, field.name) for field in fields(Selection)})
     totals, intake = load_totals(inputs, settings, selection)
     if taken := {*NOT_DRUG_TYPES, "risk", "reported"} & set(totals.types.columns):
         raise InputError(f'A drug type cannot be named "{min(taken)}". Choose another name.')
@@ -117,7 +111,5 @@ def _prepare(
     with progress.step("Comparing prices"):
         cells = Cells(totals)
         documents = documents_of(totals, cells)
-        types = {
-            flags.name: cells.part(flags.to_numpy()[totals.rows.product]) for flags in totals.types
-        }
+        types = {flags.name: cells.part(flags.to_numpy()[totals.rows.product]) for flags in totals.types}
         return documents, types, compare_prices(totals, cells, documents), intake

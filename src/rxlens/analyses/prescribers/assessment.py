@@ -14,8 +14,7 @@ import numpy as np
 from rxlens.analyses.prescribers.criteria import HALF_SIZE_CLAIMS, Criterion, ForeignDrugs
 from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.peers import FEWEST_PEERS, Circle, Neighbours, Panel, usual_values
-from rxlens.claims.totals import run_starts
-from rxlens.kernels import Floats, Integers, Workers, blocks
+from rxlens.kernels import Floats, Integers, Workers, blocks, run_starts
 
 BLOCK = 256
 
@@ -48,17 +47,13 @@ def assess(
     count = len(documents)
     found = Assessment(
         {
-            name: Findings(
-                np.full(count, np.nan), np.zeros(count, np.int16), np.full(count, np.nan)
-            )
+            name: Findings(np.full(count, np.nan), np.zeros(count, np.int16), np.full(count, np.nan))
             for name in criteria
         },
         np.zeros(count, np.int32),
         np.full(len(documents.corpus.words), np.nan, np.float32),
     )
-    panel_values = {
-        name: np.ascontiguousarray(c.values(panel.rows)) for name, c in criteria.items()
-    }
+    panel_values = {name: np.ascontiguousarray(c.values(panel.rows)) for name, c in criteria.items()}
 
     def assess_block(part: tuple[Integers, Circle]) -> None:
         block, circle = part
@@ -76,26 +71,18 @@ def assess(
     parts = []
     for group in np.split(rows[order], run_starts(period[order], specialty[order])[1:]):
         if len(group):
-            circle = panel.circle(
-                documents.specialty.codes[group[0]], documents.period.codes[group[0]]
-            )
+            circle = panel.circle(documents.specialty.codes[group[0]], documents.period.codes[group[0]])
             parts += [(group[block], circle) for block in blocks(len(group), BLOCK)]
     workers.map(assess_block, parts)
     return found
 
 
 def _judge(
-    criterion: Criterion,
-    rows: Integers,
-    panel_values: Floats,
-    neighbours: Neighbours,
-    into: Findings,
+    criterion: Criterion, rows: Integers, panel_values: Floats, neighbours: Neighbours, into: Findings
 ) -> None:
     values = criterion.values(rows)
     usual, variance = usual_values(panel_values, neighbours)
-    sureness = (values - usual) / np.sqrt(
-        variance + criterion.noise(rows) + criterion.least_spread**2
-    )
+    sureness = (values - usual) / np.sqrt(variance + criterion.noise(rows) + criterion.least_spread**2)
     size = np.maximum(criterion.size(rows, values, usual), 0)
     strength = np.maximum(sureness, 0) * size / (size + HALF_SIZE_CLAIMS)
     if isinstance(criterion, ForeignDrugs):

@@ -11,9 +11,7 @@ def concentration_curve(shares: Floats, benchmark: Floats) -> tuple[Floats, Floa
     order = np.argsort(np.arctan2(shares, benchmark), axis=-1)
 
     def cumulative(values: Floats) -> Floats:
-        return np.cumulative_sum(
-            np.take_along_axis(values, order, -1), axis=-1, include_initial=True
-        )
+        return np.cumulative_sum(np.take_along_axis(values, order, -1), axis=-1, include_initial=True)
 
     return cumulative(benchmark), cumulative(shares)
 

@@ -14,7 +14,7 @@ from rxlens.analyses.prescribers.documents import Documents, Part
 from rxlens.analyses.prescribers.measures import means_by_specialty
 from rxlens.analyses.prescribers.prices import Prices
 from rxlens.analyses.prescribers.specialties import Specialties, cell_keys, sums_by_specialty
-from rxlens.kernels import Floats, Integers, kernel
+from rxlens.kernels import Flags, Floats, Integers, kernel, sum_by
 
 # An excess of this many claims, or of their average cost, counts half as much as a huge one.
 HALF_SIZE_CLAIMS = 60
@@ -24,6 +24,7 @@ CLUMPING = 12
 RARE_SHARE = 1e-4
 DOMINANT_RATIO = 3
 GROWTH_RATIO = 2
+MOST_SPARED_SHARE = 0.05
 
 
 class Criterion(ABC):
@@ -56,9 +57,8 @@ class Criterion(ABC):
 
     def cell_excess(self, cells: Integers, columns: Integers, expected_claims: Floats) -> Floats:
         """How much each cell adds to the finding. The largest are the drugs behind a lead."""
-        return self.fractions(cells, columns) * (
-            self.documents.corpus.counts[cells] - expected_claims
-        )
+        judged = self.documents.corpus.counts[cells] * (1 - self.documents.spared.fractions[cells])
+        return self.fractions(cells, columns) * (judged - expected_claims)
 
 
 class Share(Criterion):
@@ -92,9 +92,7 @@ class DearBrands(PartShare):
     against_lookalikes = True
 
     def cell_excess(self, cells: Integers, columns: Integers, expected_claims: Floats) -> Floats:
-        return self.fractions(cells, columns) * np.nan_to_num(
-            self.documents.cell_cost[cells], nan=1
-        )
+        return self.fractions(cells, columns) * np.nan_to_num(self.documents.cell_cost[cells], nan=1)
 
 
 class RareDrugs(PartShare):
@@ -113,7 +111,7 @@ class OneDrug(PartShare):
 
     def __init__(self, documents: Documents, others_share: Floats) -> None:
         corpus = documents.corpus
-        excess = np.maximum(documents.shares - DOMINANT_RATIO * others_share, 0)
+        excess = np.maximum(documents.judged_shares - DOMINANT_RATIO * others_share, 0)
         most = np.maximum.reduceat(excess, corpus.starts[:-1])
         is_most = excess == np.repeat(most, corpus.lengths)
         super().__init__(documents, Part(most * documents.claims, is_most.astype(np.float16)))
@@ -151,7 +149,7 @@ class ForeignDrugs(Share):
 
     def values(self, rows: Integers) -> Floats:
         return angle(
-            self.documents.corpus.project(rows, self.documents.shares, self._signatures[None])
+            self.documents.corpus.project(rows, self.documents.judged_shares, self._signatures[None])
         )
 
     def fractions(self, cells: Integers, columns: Integers) -> Floats:
@@ -186,12 +184,7 @@ class Gini(Criterion):
     """The published Gini, against a benchmark without the prescriber and with similar specialties."""
 
     def __init__(
-        self,
-        documents: Documents,
-        specialties: Specialties,
-        panel: Integers,
-        rows: Integers,
-        mix: Floats,
+        self, documents: Documents, specialties: Specialties, panel: Integers, rows: Integers, mix: Floats
     ) -> None:
         """`mix` has a row for each of `rows`, which are sorted and include the `panel`."""
         super().__init__(documents)
@@ -204,7 +197,9 @@ class Gini(Criterion):
         mix = self._mix[np.searchsorted(self._rows, rows)]
         sums = self._sums[self.documents.specialty.codes[rows], self.documents.period.codes[rows]]
         others = np.maximum(sums - mix * self._in_panel[rows, None], 1e-12)
-        return gini(mix, others / others.sum(axis=1, keepdims=True))[:, None]
+        # The drug groups cannot leave out the treatment of addiction, so much of it rules them out.
+        is_fair = self.documents.spared.claims[rows] <= MOST_SPARED_SHARE * self.documents.claims[rows]
+        return np.where(is_fair, gini(mix, others / others.sum(axis=1, keepdims=True)), np.nan)[:, None]
 
     def size(self, rows: Integers, values: Floats, usual: Floats) -> Floats:
         return (values - usual) * self.documents.claims[rows, None]
@@ -218,9 +213,7 @@ def observed_criteria(
     least_claims: int,
 ) -> dict[str, Criterion]:
     """The criteria that need no topic model, less those that these data cannot support."""
-    criteria: dict[str, Criterion] = {
-        name: DrugType(documents, part) for name, part in types.items()
-    }
+    criteria: dict[str, Criterion] = {name: DrugType(documents, part) for name, part in types.items()}
     if prices.expected.any():
         criteria["price"] = Price(documents, prices)
     if prices.dear.claims.any():
@@ -257,8 +250,8 @@ def share_of(angles: Floats) -> Floats:
     return np.sin(angles) ** 2
 
 
-def _part(documents: Documents, fractions: np.ndarray) -> Part:
-    claims = documents.corpus.document_sums(documents.corpus.counts * fractions)
+def _part(documents: Documents, fractions: Floats | Flags) -> Part:
+    claims = documents.corpus.document_sums(documents.judged_shares * fractions) * documents.claims
     return Part(claims, fractions.astype(np.float16))
 
 
@@ -269,10 +262,8 @@ def _others_share(documents: Documents, specialties: Specialties) -> Floats:
     if periods.max() > 1:
         keys = documents.prescriber[corpus.documents] * len(corpus.vocabulary) + corpus.words
         same = np.unique_inverse(keys).inverse_indices
-        own = np.bincount(same, own)[same]
-    sums = (borrowing @ sums_by_specialty(documents, documents.shares)).ravel()[
-        cell_keys(documents)
-    ]
+        own = sum_by(same, own)[same]
+    sums = (borrowing @ sums_by_specialty(documents, documents.shares)).ravel()[cell_keys(documents)]
     others = (borrowing @ specialties.sizes)[documents.specialty.codes] - periods
     sums -= own
     sums /= np.repeat(np.maximum(others, 1), corpus.lengths)

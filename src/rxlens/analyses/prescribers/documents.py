@@ -8,9 +8,9 @@ import polars as pl
 
 from rxlens.claims import Totals
 from rxlens.claims.periods import in_order
-from rxlens.claims.totals import exact_sums, run_starts
+from rxlens.claims.totals import exact_sums
 from rxlens.errors import InputError
-from rxlens.kernels import Flags, Floats, Integers
+from rxlens.kernels import Flags, Floats, Integers, run_starts, sum_by
 from rxlens.topics import Corpus, Factor
 
 NO_SPECIALTY = ""
@@ -27,7 +27,7 @@ class Part:
         """The model knows only generics. One belongs to the part if most of its claims do."""
         inside = np.flatnonzero(self.fractions)
         claims = corpus.counts[inside] * self.fractions[inside]
-        by_drug = np.bincount(corpus.words[inside], claims, len(corpus.vocabulary))
+        by_drug = sum_by(corpus.words[inside], claims, len(corpus.vocabulary))
         return by_drug > corpus.word_totals / 2
 
 
@@ -41,6 +41,7 @@ class Documents:
     risk_imputed: int
     cell_cost: Floats
     cell_patients: Floats
+    spared: Part  # Treatment of addiction.
     currency: str
 
     def __len__(self) -> int:
@@ -59,6 +60,11 @@ class Documents:
     def shares(self) -> Floats:
         """Each cell's share of its document's claims."""
         return self.corpus.counts / np.repeat(self.claims, self.corpus.lengths)
+
+    @cached_property
+    def judged_shares(self) -> Floats:
+        """`shares` without the treatment of addiction, which must not make a lead."""
+        return self.shares * (1 - self.spared.fractions) if self.spared.claims.any() else self.shares
 
 
 class Cells:
@@ -80,7 +86,7 @@ class Cells:
     def part(self, is_in: Flags) -> Part:
         claims = self.rows.claims * is_in
         fractions = (self.sums(claims) / self.counts).astype(np.float16)
-        return Part(np.bincount(self.rows.document, claims), fractions)
+        return Part(sum_by(self.rows.document, claims), fractions)
 
 
 def documents_of(totals: Totals, cells: Cells) -> Documents:
@@ -114,9 +120,10 @@ def documents_of(totals: Totals, cells: Cells) -> Documents:
         ).cast(pl.Int64),
     )
     imputed = 0 if risk is None else table["risk_score"].null_count()
+    spared = cells.part(totals.spared[rows.product])
     cell_cost[~priced] = np.nan
     return Documents(
-        table, corpus, specialty, period, risk, imputed, cell_cost, patients, totals.currency
+        table, corpus, specialty, period, risk, imputed, cell_cost, patients, spared, totals.currency
     )
 
 
@@ -126,8 +133,7 @@ def rests_on(claims: Floats, patients: Floats, starts: Integers) -> Floats:
     The same patients may take every drug, so their counts do not add up.
     """
     unknown = np.add.reduceat(claims * np.isnan(patients), starts)
-    most: Floats = np.fmax(np.fmax.reduceat(patients, starts), unknown)
-    return most
+    return np.fmax(np.fmax.reduceat(patients, starts), unknown)
 
 
 def _factor(values: pl.Series, levels: tuple[str, ...]) -> Factor:

@@ -10,14 +10,15 @@ from rxlens.analyses.prescribers.assessment import Assessment, Findings
 from rxlens.analyses.prescribers.criteria import Criterion
 from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.names import criterion_title
-from rxlens.kernels import Floats, Integers, blocks
+from rxlens.analyses.prescribers.scoring import WORTH_TELLING
+from rxlens.kernels import Floats, Integers, blocks, sum_by
 from rxlens.results.disclosure import SMALLEST_CELL, is_small
 
-# Below this strength a deviation is ordinary, and is not worth a sentence.
-WORTH_TELLING = 1.0
 MOST_DRUGS_NAMED = 3
 LEAST_SHARE_OF_TOP_DRUG = 0.15
 BLOCK = 50_000
+# These quote all the claims of their kind. The others quote those of the drugs that they name.
+WHOLE_PARTS = kinds.DrugType | kinds.DearBrands
 
 EVIDENCE = pl.Schema(
     {
@@ -46,9 +47,7 @@ def evidence_table(criteria: Mapping[str, Criterion], assessment: Assessment) ->
     return pl.concat(tables).sort("prescriber_id", "period", "criterion")
 
 
-def _facts(
-    criterion: Criterion, findings: Findings, rows: Integers, usual_shares: Floats
-) -> pl.DataFrame:
+def _facts(criterion: Criterion, findings: Findings, rows: Integers, usual_shares: Floats) -> pl.DataFrame:
     documents = criterion.documents
     corpus = documents.corpus
     cells = corpus.cells_of(rows)
@@ -72,19 +71,17 @@ def _facts(
         documents.table[rows]
         .select("prescriber_id", "period", "claims")
         .with_columns(
-            owner=np.arange(len(rows)),
-            strength=findings.strength[rows],
-            column=findings.column[rows],
+            owner=np.arange(len(rows)), strength=findings.strength[rows], column=findings.column[rows]
         )
         .join(_drugs_behind(by_cell, documents), on="owner", how="left", maintain_order="left")
     )
     if isinstance(criterion, kinds.Price):
         cost, usual_cost = criterion.prices.cost[rows], criterion.prices.expected[rows]
         return facts.with_columns(observed=cost, expected=usual_cost, at_stake=cost - usual_cost)
-    if isinstance(criterion, kinds.DrugType | kinds.DearBrands):
+    if isinstance(criterion, WHOLE_PARTS):
         observed = criterion.part.claims[rows]
         usual = kinds.share_of(findings.usual[rows]) * documents.claims[rows]
-        cost = np.bincount(owner, fractions * np.nan_to_num(documents.cell_cost[cells]))
+        cost = sum_by(owner, fractions * np.nan_to_num(documents.cell_cost[cells]))
         at_stake = pl.Series(cost * (1 - usual / observed)).replace(0, None)
         return facts.with_columns(observed=observed, expected=usual, at_stake=at_stake)
     return facts
@@ -145,9 +142,11 @@ def _sentence(name: str, criterion: Criterion) -> pl.Expr:
             .then(pl.lit("all or nearly all claims"))
             .otherwise(pl.format("{} claims", grouped(observed)))
         )
-        against = (
-            "their own past suggests" if isinstance(criterion, kinds.Change) else "peers would have"
-        )
+        against = "peers would have"
+        if isinstance(criterion, kinds.Change):
+            against = "their own past suggests"
+        elif isinstance(criterion, WHOLE_PARTS):
+            against = "a typical peer would have"
         usual = pl.when(expected < 0.5).then(pl.lit("almost none")).otherwise(grouped(expected))
         comparison = pl.concat_str(
             claims, pl.format(f"where {against} {{}}", usual), separator=" ", ignore_nulls=True

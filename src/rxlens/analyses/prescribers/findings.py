@@ -38,9 +38,7 @@ def findings(
     if settings.ranking == "evidence" and chosen["criterion"].count():
         kinds = chosen["criterion"].drop_nulls().value_counts()
         commonest = kinds.sort("count", "criterion", descending=[True, False]).head(MOST_REASONS)
-        listed = (
-            f"{criterion_title(name).lower()} ({count:,})" for name, count in commonest.iter_rows()
-        )
+        listed = (f"{criterion_title(name).lower()} ({count:,})" for name, count in commonest.iter_rows())
         lines.append(f"Commonest first reasons: {', '.join(listed)}.")
     if chosen["stability"].count():
         stable = (chosen["stability"] >= STABLE).sum()
@@ -62,9 +60,7 @@ def _not_checked(ranker: Ranker, documents: Documents) -> list[str]:
     missing = [why for name, why in needs.items() if name not in ranker.criteria]
     lines = [f"Not checked: {', '.join(missing)}."] if missing else []
     if documents.risk_imputed:
-        lines.append(
-            f"A risk score was imputed for {_count(documents.risk_imputed, 'prescriber-period')}."
-        )
+        lines.append(f"A risk score was imputed for {_count(documents.risk_imputed, 'prescriber-period')}.")
     return lines
 
 
@@ -80,9 +76,7 @@ def _about_model(groups: Groups) -> list[str]:
             f"({unseen.word_count_share:.1%} of claims); the mix of groups leaves them out."
         )
     if unseen.levels:
-        lines.append(
-            f"For {_count(len(unseen.levels), 'new period')} it used its nearest earlier one."
-        )
+        lines.append(f"For {_count(len(unseen.levels), 'new period')} it used its nearest earlier one.")
     for name, count in unseen.covariates.items():
         if count:
             lines.append(

@@ -61,9 +61,7 @@ def frontier_figures(
     figures = []
     for letter, (x, y) in zip("abc", combinations(names, 2), strict=False):
         weight = settings.frontier_weight if (x, y) == settings.axes else 0.5
-        values = frontiers.frontier_value(
-            everyone[x].to_numpy(), everyone[y].to_numpy(), weight, power
-        )
+        values = frontiers.frontier_value(everyone[x].to_numpy(), everyone[y].to_numpy(), weight, power)
         lines = [
             frontiers.frontier_line(threshold, weight, power)
             for threshold in frontiers.at_percentiles(values, _drawn(settings))
@@ -71,9 +69,7 @@ def frontier_figures(
         heading = f"{prefix}{letter}. " if prefix else ""
         title = f"{heading}{measure_title(y)} against {measure_title(x).lower()}: {shape} frontiers"
         traces = _points(points, marked, x, y) + _outlines(lines, _percentile_names(settings))
-        figures.append(
-            _plane(f"frontier_{letter}", title.replace("gini", "Gini"), traces, points, x, y)
-        )
+        figures.append(_plane(f"frontier_{letter}", title.replace("gini", "Gini"), traces, points, x, y))
     return figures
 
 
@@ -118,9 +114,7 @@ def _percentile_names(settings: PrescriberSettings) -> list[str]:
     return [f"{percentile:g}%" for percentile in _drawn(settings)]
 
 
-def _plane(
-    name: str, title: str, traces: list[Trace], points: pl.DataFrame, x: str, y: str
-) -> Figure:
+def _plane(name: str, title: str, traces: list[Trace], points: pl.DataFrame, x: str, y: str) -> Figure:
     def axis(measure: str) -> dict[str, list[float]]:
         top = max(float(np.nanmax(points[measure].to_numpy(), initial=0)), 1e-3)
         return {"range": [-0.03 * top, 1.05 * top]}
@@ -161,9 +155,7 @@ def _points(points: pl.DataFrame, marked: pl.DataFrame, x: str, y: str) -> list[
         } | ({"customdata": rows["key"].to_list()} if "key" in rows else {})
 
     return [
-        dots(
-            points.filter(~pl.col("is_lead")), "Others", {"color": MUTED, "size": 4, "opacity": 0.6}
-        ),
+        dots(points.filter(~pl.col("is_lead")), "Others", {"color": MUTED, "size": 4, "opacity": 0.6}),
         dots(points.filter("is_lead"), "Leads", {"color": ALERT, "size": 6}),
         *(
             dots(

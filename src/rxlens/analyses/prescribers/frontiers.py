@@ -50,7 +50,7 @@ def at_percentiles(values: Floats, percentiles: Sequence[float]) -> Floats:
 
 def grade(values: Floats, thresholds: Iterable[float]) -> Integers:
     """How many of the thresholds each value exceeds."""
-    return sum((values > threshold for threshold in thresholds), np.zeros(len(values), np.int64))
+    return np.searchsorted(sorted(thresholds), values)
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,9 @@ def sides_of(settings: PrescriberSettings) -> list[Side]:
 def rectangle_margin(measures: Mapping[str, Floats], sides: Sequence[Side]) -> Floats:
     """How far inside its nearest side each prescriber lies; negative outside."""
     margins = [
-        (measures[side.measure] - side.bound(measures)) * (1 if side.upper_tail else -1)
-        for side in sides
+        (measures[side.measure] - side.bound(measures)) * (1 if side.upper_tail else -1) for side in sides
     ]
-    nearest: Floats = np.min(margins, axis=0)
-    return nearest
+    return np.min(margins, axis=0)
 
 
 def weighted_index(measures: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:

@@ -6,7 +6,7 @@ from rxlens.analyses.prescribers.view import UNKNOWN_SPECIALTY, View
 from rxlens.results.disclosure import is_small
 from rxlens.results.figures import ALERT, Figure, bars, boxes, label, line, named_rows
 
-TOP_DRUGS = 8
+TOP_DRUGS, LEAST_SHARE_OF_TOP_DRUG = 8, 0.01
 SPECIALTIES_IN_BOXES, SPECIALTIES_IN_LINES = 12, 6
 FEWEST_IN_A_BOX = 3
 PERIOD_AXIS = {"type": "category"}
@@ -38,6 +38,7 @@ def top_drugs(view: View, group: int, prefix: str = "") -> Figure:
     rows = view.tables["groups"].filter(group=group).join(shown, on="drug", how="semi").collect()
     means = rows.group_by("drug").agg(pl.col("probability").mean().round(9))
     top = means.sort("probability", "drug", descending=[True, False]).head(TOP_DRUGS)
+    top = top.filter(pl.col("probability") >= LEAST_SHARE_OF_TOP_DRUG * pl.col("probability").max())
     names, title = top["drug"].str.to_lowercase().to_list(), f"{prefix}Top drugs of group {group}"
     if len(view.periods) == 1:
         layout = {"xaxis": SHARE_AXIS, "yaxis": named_rows(names)}
@@ -51,9 +52,7 @@ def top_drugs(view: View, group: int, prefix: str = "") -> Figure:
     return Figure("top_drugs", title, traces, "", "Share of the group", layout, height=380)
 
 
-def group_by_specialty(
-    view: View, group: int, prefixes: tuple[str, str] = ("", "")
-) -> list[Figure]:
+def group_by_specialty(view: View, group: int, prefixes: tuple[str, str] = ("", "")) -> list[Figure]:
     """Which specialties bill from a group, and how that moves over time."""
     shares = view.tables["mix"].filter(group=group).select("prescriber_id", "period", "share")
     specialty = pl.col("specialty").fill_null(UNKNOWN_SPECIALTY)
@@ -88,9 +87,7 @@ def group_by_specialty(
         ]
         title = f"{prefixes[1]}Their mean share over time"
         layout = {"xaxis": PERIOD_AXIS, "yaxis": SHARE_AXIS}
-        figures.append(
-            Figure("specialty_trends", title, traces, "", axis_title, layout, height=380)
-        )
+        figures.append(Figure("specialty_trends", title, traces, "", axis_title, layout, height=380))
     return figures
 
 
@@ -98,9 +95,7 @@ def group_trend(view: View, group: int) -> Figure:
     rows = view.group_summary.filter(group=group)
     traces = [line(view.periods, view.by_period(rows, "share"), "Share")]
     layout = {"xaxis": PERIOD_AXIS, "yaxis": SHARE_AXIS | {"tickformat": ".1%"}}
-    return Figure(
-        "group_trend", f"Group {group}'s share of all claims", traces, layout=layout, height=380
-    )
+    return Figure("group_trend", f"Group {group}'s share of all claims", traces, layout=layout, height=380)
 
 
 def search_figures(view: View) -> list[Figure]:
@@ -125,10 +120,5 @@ def search_figures(view: View) -> list[Figure]:
             "Drug groups",
             "Log likelihood per claim",
         ),
-        Figure(
-            "search_exclusivity",
-            "Exclusivity",
-            [line(sizes, tried["exclusivity"], "")],
-            "Drug groups",
-        ),
+        Figure("search_exclusivity", "Exclusivity", [line(sizes, tried["exclusivity"], "")], "Drug groups"),
     ]

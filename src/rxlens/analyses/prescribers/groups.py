@@ -9,7 +9,7 @@ from rxlens import progress, topics
 from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.errors import InputError
-from rxlens.kernels import Floats, Integers, Workers
+from rxlens.kernels import Floats, Integers, Workers, sum_by
 from rxlens.storage import Format
 from rxlens.topics import Corpus, Factor, TopicModel
 
@@ -54,15 +54,11 @@ def find_groups(
     most = min(len(corpus) // DOCUMENTS_FOR_A_GROUP, len(corpus.vocabulary) // DRUGS_FOR_A_GROUP)
     count, search = settings.groups or max(min(USUAL_GROUPS, most), 2), []
     if count > len(corpus.vocabulary):
-        raise InputError(
-            f"--groups {count} is more than the {len(corpus.vocabulary)} drugs in the data."
-        )
+        raise InputError(f"--groups {count} is more than the {len(corpus.vocabulary)} drugs in the data.")
     if settings.search_groups:
         sizes = [size for size in SEARCHED_GROUPS if size <= most] or [2]
         with progress.step("Comparing numbers of drug groups", len(sizes)) as advance:
-            search = topics.search(
-                sample, sizes, workers, start=start, seed=settings.seed, advance=advance
-            )
+            search = topics.search(sample, sizes, workers, start=start, seed=settings.seed, advance=advance)
         count = settings.groups or max(search, key=lambda tried: tried.held_out_cells).topics
 
     with progress.step(f"Fitting {count} drug groups") as advance:
@@ -107,7 +103,7 @@ def fitting_sample(corpus: Corpus, size: int, seed: int | tuple[int, ...]) -> Co
     chosen = draws < size / len(corpus)
 
     def add_for_rare(owners: Integers, codes: Integers) -> None:
-        rare = (np.bincount(codes, chosen[owners]) < FEWEST_IN_SAMPLE)[codes]
+        rare = (sum_by(codes, chosen[owners]) < FEWEST_IN_SAMPLE)[codes]
         owners, codes = owners[rare], codes[rare]
         order = np.lexsort((draws[owners], codes))
         place = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])

@@ -1,5 +1,6 @@
 """The published measures of each document: pattern Gini, cost Gini and one-sided scores (Eq. 1 to 4)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.concentration import gini
 from rxlens.analyses.prescribers.documents import Documents, Part
-from rxlens.kernels import Floats, Integers, Workers, blocks
+from rxlens.kernels import Floats, Integers, Workers, blocks, sum_by
 
 BLOCK = 4_096
 
@@ -28,11 +29,10 @@ def measure(
     costs = cost_mix(documents, everyone, beta)
     q, psi = (means_by_specialty(documents, everyone, mix)[0] for mix in (theta, costs))
     type_in_group = {
-        name: np.einsum("avk,v->ak", beta, part.drugs(documents.corpus))
-        for name, part in types.items()
+        name: np.einsum("avk,v->ak", beta, part.drugs(documents.corpus)) for name, part in types.items()
     }
     names = ["gini_pattern", "gini_cost", *(f"{name}_score" for name in types)]
-    found = {name: np.empty(len(documents)) for name in names}
+    found: dict[str, Floats] = {name: np.empty(len(documents)) for name in names}
 
     def measure_block(block: slice) -> None:
         specialty, period = documents.specialty.codes[block], documents.period.codes[block]
@@ -58,10 +58,8 @@ def means_by_specialty(documents: Documents, rows: Integers, mix: Floats) -> tup
     """The mean of `mix` by specialty and period, and how many rows are in each. NaN rows are not."""
     shape = len(documents.specialty.levels), len(documents.period.levels)
     known = ~np.isnan(mix[:, 0])
-    keys = np.ravel_multi_index(
-        (documents.specialty.codes[rows], documents.period.codes[rows]), shape
-    )
-    counts = np.bincount(keys, known, np.prod(shape)).reshape(*shape, 1)
-    sums = [np.bincount(keys[known], column[known], np.prod(shape)) for column in mix.T]
+    keys = np.ravel_multi_index((documents.specialty.codes[rows], documents.period.codes[rows]), shape)
+    counts = sum_by(keys, known, math.prod(shape)).reshape(*shape, 1)
+    sums = [sum_by(keys[known], column[known], math.prod(shape)) for column in mix.T]
     with np.errstate(invalid="ignore"):
         return np.stack(sums, axis=-1).reshape(*shape, -1) / counts, counts

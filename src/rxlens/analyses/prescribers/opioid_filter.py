@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from rxlens.claims import Totals
 from rxlens.errors import InputError
+from rxlens.kernels import sum_by
 
 
 def keep_opioid_specialties(totals: Totals, count: int) -> Totals:
     """Drops rows from `totals.rows` in place."""
     rows = totals.rows
     is_opioid = totals.types["opioid"].to_numpy()[rows.product]
-    opioid_claims = pl.Series(np.bincount(rows.document, rows.claims * is_opioid))
+    opioid_claims = pl.Series(sum_by(rows.document, rows.claims * is_opioid))
     known = totals.documents.with_columns(
         opioid_claims=pl.col("reported_opioid_claims").fill_null(opioid_claims)
     ).drop_nulls(["specialty", "reported_beneficiaries"])

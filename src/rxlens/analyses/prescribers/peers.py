@@ -14,8 +14,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.specialties import Specialties
-from rxlens.claims.totals import run_starts
-from rxlens.kernels import Flags, Floats, Integers, kernel
+from rxlens.kernels import Flags, Floats, Integers, kernel, run_starts
 
 PANEL_PER_SPECIALTY = 300
 MOST_CANDIDATES = 700
@@ -48,11 +47,7 @@ class Circle:
 
 class Panel:
     def __init__(
-        self,
-        documents: Documents,
-        specialties: Specialties,
-        eligible: Flags,
-        rng: np.random.Generator,
+        self, documents: Documents, specialties: Specialties, eligible: Flags, rng: np.random.Generator
     ) -> None:
         self._documents, self._similarity = documents, specialties.similarity
         rows = np.flatnonzero(eligible)
@@ -64,9 +59,7 @@ class Panel:
         self._specialties = documents.specialty.codes[self.rows]
         self._lots = rng.random(len(self.rows))
 
-        risk = (
-            np.ones(len(documents)) if documents.risk is None else np.maximum(documents.risk, 0.05)
-        )
+        risk = np.ones(len(documents)) if documents.risk is None else np.maximum(documents.risk, 0.05)
         self._traits = np.column_stack(
             [np.log(documents.claims) / LOG_VOLUME_SCALE, np.log(risk) / LOG_RISK_SCALE]
         )
@@ -92,9 +85,7 @@ class Panel:
         own = corpus.starts, corpus.words, self._documents.shares
         scratch = np.zeros(len(corpus.vocabulary))
         _add_unlike_drugs(own, rows, self._members, circle.places, scratch, distances)
-        return peers, _nearest(
-            distances, circle, max(LOOKALIKES, int(LOOKALIKES_SHARE * circle.own))
-        )
+        return peers, _nearest(distances, circle, max(LOOKALIKES, int(LOOKALIKES_SHARE * circle.own)))
 
     def write_usual_shares(self, rows: Integers, peers: Neighbours, usual: Floats) -> None:
         """For each cell of `rows`, the peers' mean share of that drug."""
@@ -192,12 +183,7 @@ def _usual_shares(
 
 @kernel
 def _usual_values(
-    values: Floats,
-    places: Integers,
-    weights: Floats,
-    means: Floats,
-    variances: Floats,
-    scratch: Floats,
+    values: Floats, places: Integers, weights: Floats, means: Floats, variances: Floats, scratch: Floats
 ) -> None:
     ceiling, mass, total, squares = scratch[0], scratch[1], scratch[2], scratch[3]
     for i in range(len(places)):

@@ -23,19 +23,13 @@ def curves(view: View, periods: pl.DataFrame, column: str, name: str, title: str
     for period, specialty in periods.select("period", "specialty").tail(MOST_CURVES).iter_rows():
         own = mix.filter(period=period)[column].to_numpy()
         if len(own):
-            peers = view.specialty_mix.filter(
-                pl.col("specialty").eq_missing(specialty), period=period
-            )
+            peers = view.specialty_mix.filter(pl.col("specialty").eq_missing(specialty), period=period)
             benchmark = peers[column].to_numpy()
             x, y = concentration_curve(own, benchmark)
-            traces.append(
-                line(numbers(x), y, f"{period}: {gini(own, benchmark):.2f}", mode="lines")
-            )
+            traces.append(line(numbers(x), y, f"{period}: {gini(own, benchmark):.2f}", mode="lines"))
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%"}
     layout = {"xaxis": axis, "yaxis": axis}
-    return Figure(
-        name, title, traces, "Specialty's cumulative share", "Prescriber's", layout, height=380
-    )
+    return Figure(name, title, traces, "Specialty's cumulative share", "Prescriber's", layout, height=380)
 
 
 def drugs_against_peers(drugs: pl.DataFrame, period: str) -> Figure:

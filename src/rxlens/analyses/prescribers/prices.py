@@ -6,7 +6,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.documents import Cells, Documents, Part
 from rxlens.claims import Totals
-from rxlens.kernels import Flags, Floats, Integers
+from rxlens.kernels import Flags, Floats, Integers, sum_by
 
 FEWEST_OTHER_PRESCRIBERS = 2
 # In logs: no one row moves a reference price as if it were more than about twice off.
@@ -55,14 +55,8 @@ def compare_prices(totals: Totals, cells: Cells, documents: Documents) -> Prices
             expected = rows.units[chosen] * np.exp(expected_log)
             excess[chosen] = rows.cost[chosen] - expected
             gap = np.clip(log_price[block][known] - expected_log, -2, 2)
-            terms = (
-                rows.cost[chosen],
-                expected,
-                expected**2 * variance,
-                gap / variance,
-                1 / variance,
-            )
-            sums += [np.bincount(rows.document[chosen], term, len(documents)) for term in terms]
+            terms = (rows.cost[chosen], expected, expected**2 * variance, gap / variance, 1 / variance)
+            sums += [sum_by(rows.document[chosen], term, len(documents)) for term in terms]
 
     cost, expected, cost_variance, gaps, precision = sums
     compared = np.logical_or.reduceat(~np.isnan(excess), cells.first_rows)
@@ -80,26 +74,20 @@ def compare_prices(totals: Totals, cells: Cells, documents: Documents) -> Prices
 class _Reference:
     """Each product's usual log price in one period, overall and by specialty."""
 
-    def __init__(
-        self, log_price: Floats, product: Integers, specialty: Integers, products: int
-    ) -> None:
+    def __init__(self, log_price: Floats, product: Integers, specialty: Integers, products: int) -> None:
         self._product = product
         self._count = np.bincount(product, minlength=products)
         size = np.maximum(self._count, 1)
-        self._centre = np.bincount(product, log_price, products) / size
+        self._centre = sum_by(product, log_price, products) / size
         for _ in range(2):
-            self._centre += np.bincount(product, self._pulls(log_price), products) / size
+            self._centre += sum_by(product, self._pulls(log_price), products) / size
         self._pull = self._pulls(log_price)
-        self._pull_sums = np.bincount(product, self._pull, products)
-        squares = np.bincount(
-            product, np.minimum((log_price - self._centre[product]) ** 2, 2), products
-        )
-        self._variance = (squares + VARIANCE_SHRINKAGE * USUAL_VARIANCE) / (
-            size - 1 + VARIANCE_SHRINKAGE
-        )
-        self._pair = product * (specialty.max(initial=0) + 1) + specialty
+        self._pull_sums = sum_by(product, self._pull, products)
+        squares = sum_by(product, np.minimum((log_price - self._centre[product]) ** 2, 2), products)
+        self._variance = (squares + VARIANCE_SHRINKAGE * USUAL_VARIANCE) / (size - 1 + VARIANCE_SHRINKAGE)
+        self._pair: Integers = product * (specialty.max(initial=0) + 1) + specialty
         self._pair_count = np.bincount(self._pair)
-        self._pair_sums = np.bincount(self._pair, self._pull)
+        self._pair_sums = sum_by(self._pair, self._pull)
 
     def _pulls(self, log_price: Floats) -> Floats:
         gaps: Floats = log_price - self._centre[self._product]
@@ -108,24 +96,16 @@ class _Reference:
     def leaving_out(self, block: slice) -> tuple[Flags, Floats, Floats]:
         """Which rows have a reference, and for those the others' log price and its variance."""
         known = self._count[self._product[block]] > FEWEST_OTHER_PRESCRIBERS
-        product, pair, own = (
-            values[block][known] for values in (self._product, self._pair, self._pull)
-        )
+        product, pair = self._product[block][known], self._pair[block][known]
+        own = self._pull[block][known]
         others, colleagues = self._count[product] - 1, self._pair_count[pair] - 1
         overall = (self._pull_sums[product] - own) / others
-        offset = (self._pair_sums[pair] - own - colleagues * overall) / (
-            colleagues + SPECIALTY_SHRINKAGE
-        )
-        return (
-            known,
-            self._centre[product] + overall + offset,
-            self._variance[product] * (1 + 1 / others),
-        )
+        offset = (self._pair_sums[pair] - own - colleagues * overall) / (colleagues + SPECIALTY_SHRINKAGE)
+        return (known, self._centre[product] + overall + offset, self._variance[product] * (1 + 1 / others))
 
     def dear_products(self, choice: Integers) -> Flags:
         """Those far dearer than the cheapest common product that shares their `choice`."""
         common = self._count > FEWEST_OTHER_PRESCRIBERS
         cheapest = np.full(int(choice.max()) + 1, np.inf)
         np.minimum.at(cheapest, choice[common], self._centre[common])
-        dear: Flags = self._centre - cheapest[choice] > np.log(DEAR_RATIO)
-        return dear
+        return self._centre - cheapest[choice] > np.log(DEAR_RATIO)

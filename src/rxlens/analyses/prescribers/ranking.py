@@ -4,6 +4,7 @@ The analysis and the served pages both rank through here, so moving a slider giv
 setting would on the command line.
 """
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,7 +15,7 @@ from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.prescribers.time_weights import period_weights, spread, weighted_mean
 from rxlens.claims.periods import in_order
 from rxlens.claims.totals import SCALE
-from rxlens.kernels import Floats
+from rxlens.kernels import Floats, Integers
 
 STRENGTH = "strength_"
 
@@ -62,9 +63,6 @@ class Ranker:
         """Claims in an average period."""
         return (self.prescribers["claims"] / self.prescribers["periods"]).to_numpy()
 
-    def document_weights(self, settings: PrescriberSettings) -> Floats:
-        return period_weights(self.periods, settings)[self._period]
-
     def measures(self, settings: PrescriberSettings) -> dict[str, Floats]:
         """Eq. 2 to 4, for each prescriber."""
         return self._over_time(tuple(period_weights(self.periods, settings)))
@@ -76,10 +74,13 @@ class Ranker:
             for name, values in self._measures.items()
         }
 
-    def strength(self, settings: PrescriberSettings) -> Floats:
-        weights = scoring.criterion_weights(self.criteria, settings.weight)
-        by_document = self.document_weights(settings)
-        return scoring.combined_strength(self._strengths, weights, self.prescriber, by_document)
+    def strength(self, settings: PrescriberSettings, strengths: Mapping[str, Floats] | None = None) -> Floats:
+        """Each prescriber's combined strength, from this run's `strengths` unless others are given."""
+        return scoring.combined_strength(strengths or self._strengths, *self._weights(settings))
+
+    def _weights(self, settings: PrescriberSettings) -> tuple[dict[str, float], Integers, Floats]:
+        by_criterion = scoring.criterion_weights(self.criteria, settings.weight)
+        return by_criterion, self.prescriber, period_weights(self.periods, settings)[self._period]
 
     def leads(self, settings: PrescriberSettings) -> pl.DataFrame:
         """A row for each prescriber, in the order of their ids, without reasons."""
@@ -101,6 +102,8 @@ class Ranker:
             is_lead = score > min(settings.index_thresholds)
         else:
             is_lead = rank <= scoring.lead_count(score, settings.top)
+        if settings.ranking == "evidence":
+            is_lead &= scoring.has_finding(self._strengths, *self._weights(settings))
 
         def column(values: Floats) -> pl.Series:
             return pl.Series(values, nan_to_null=True)

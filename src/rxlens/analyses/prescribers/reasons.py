@@ -26,9 +26,7 @@ def with_reasons(
         .then(pl.lit("Not assessed: no claims in the periods that have weight."))
         .when(pl.col("lacks_peers"))
         .then(pl.lit("Not assessed: too few peers in this or any similar specialty."))
-        .otherwise(
-            pl.lit(f"Not assessed: too few claims (under {settings.min_claims:,} a period).")
-        )
+        .otherwise(pl.lit(f"Not assessed: too few claims (under {settings.min_claims:,} a period)."))
     )
     if settings.ranking != "evidence":
         position = pl.concat_str(_position(settings), "findings", separator=" ", ignore_nulls=True)
@@ -39,9 +37,7 @@ def with_reasons(
 
 def _told(evidence: pl.LazyFrame, ranker: Ranker, settings: PrescriberSettings) -> pl.DataFrame:
     weights = criterion_weights(ranker.criteria, settings.weight)
-    in_time = dict(
-        zip(ranker.periods, period_weights(ranker.periods, settings) ** 0.5, strict=True)
-    )
+    in_time = dict(zip(ranker.periods, period_weights(ranker.periods, settings) ** 0.5, strict=True))
     weight = pl.col("criterion").replace_strict(weights, return_dtype=pl.Float64)
     weight *= pl.col("period").replace_strict(in_time, return_dtype=pl.Float64)
     weighed, cents = pl.col("weighed"), (pl.col("at_stake") * 100).round().cast(pl.Int64)
@@ -49,23 +45,29 @@ def _told(evidence: pl.LazyFrame, ranker: Ranker, settings: PrescriberSettings) 
         evidence.with_columns(weighed=pl.col("strength") * weight)
         .filter(weighed > 0)
         .with_columns(
-            at_stake=pl.when(cents > 0).then(
-                cents.clip(0).sum().over("prescriber_id", "criterion") / 100
-            )
+            at_stake=pl.when(cents > 0).then(cents.clip(0).sum().over("prescriber_id", "criterion") / 100)
         )
-        .sort(
-            "prescriber_id", weighed, "criterion", "period", descending=[False, True, False, True]
-        )
+        .with_columns(text=pl.concat_str("text", _recurrence(), ignore_nulls=True))
+        .sort("prescriber_id", weighed, "criterion", "period", descending=[False, True, False, True])
         .filter(weighed >= LEAST_SHARE_OF_STRONGEST * weighed.first().over("prescriber_id"))
         .unique(["prescriber_id", "criterion"], keep="first", maintain_order=True)
         # Several criteria often point at one drug, which need be told only once.
         .unique(["prescriber_id", "top_drug"], keep="first", maintain_order=True)
         .group_by("prescriber_id")
         .agg(
-            pl.col("criterion", "at_stake").first(),
-            findings=pl.col("text").head(MOST_FINDINGS).str.join(" "),
+            pl.col("criterion", "at_stake").first(), findings=pl.col("text").head(MOST_FINDINGS).str.join(" ")
         )
         .collect()
+    )
+
+
+def _recurrence() -> pl.Expr:
+    others = pl.len().over("prescriber_id", "criterion") - 1
+    return (
+        pl.when(others == 1)
+        .then(pl.lit(" Also in 1 other period."))
+        .when(others > 1)
+        .then(pl.format(" Also in {} other periods.", others))
     )
 
 

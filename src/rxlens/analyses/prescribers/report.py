@@ -40,7 +40,7 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
             figures=frontier_figures.distributions(visible),
         ),
         _over_time(view, visible, points, first),
-        _opioid_rates(view, first if len(first) else visible.head(1)),
+        _opioid_rates(view, visible),
         *_groups(view),
         _data(view),
         _method(view),
@@ -67,14 +67,10 @@ def lead_cells(lead: Mapping[str, Any]) -> list[str]:
 
 def _leads(leads: pl.DataFrame) -> Section:
     if not len(leads):
-        return Section(
-            "Leads", ["There are no leads. That does not clear those who were not assessed."]
-        )
+        return Section("Leads", ["There are no leads. That does not clear those who were not assessed."])
     listed = leads.head(MOST_LEADS_LISTED)
     rows = [lead_cells(lead) for lead in listed.iter_rows(named=True)]
-    for row, is_hidden in zip(
-        rows, listed.select(is_small(pl.col("rests_on"))).to_series(), strict=True
-    ):
+    for row, is_hidden in zip(rows, listed.select(is_small(pl.col("rests_on"))).to_series(), strict=True):
         if is_hidden:
             row[3:] = [WITHHELD, WITHHELD, WITHHELD, "Rests on too few patients to show."]
     notes = [NOT_AN_ACCUSATION]
@@ -88,9 +84,7 @@ def _leads(leads: pl.DataFrame) -> Section:
     return Section("Leads", notes, listing=Listing(LEAD_COLUMNS, rows, LEAD_NUMBERS))
 
 
-def _frontiers(
-    view: View, leads: pl.DataFrame, points: pl.DataFrame, first: pl.DataFrame
-) -> Section:
+def _frontiers(view: View, leads: pl.DataFrame, points: pl.DataFrame, first: pl.DataFrame) -> Section:
     notes = [
         "Each point is a prescriber, and the first leads are marked in every plot. A line at 95% leaves "
         "5% of prescribers beyond it."
@@ -101,9 +95,7 @@ def _frontiers(
             "ranked against peers of like volume, so many lie inside the lines."
         )
     if len(points) < len(leads):
-        notes.append(
-            f"{len(points):,} of {len(leads):,} prescribers are drawn; the lines rest on all."
-        )
+        notes.append(f"{len(points):,} of {len(leads):,} prescribers are drawn; the lines rest on all.")
     figures = [
         *frontier_figures.frontier_figures(leads, points, first, view.settings, "Figure 7"),
         *frontier_figures.rectangle_figures(leads, points, first, view.settings, "Figure 8. "),
@@ -111,21 +103,24 @@ def _frontiers(
     return Section("Decision frontiers", notes, figures=figures)
 
 
-def _over_time(
-    view: View, visible: pl.DataFrame, points: pl.DataFrame, first: pl.DataFrame
-) -> Section:
+def _over_time(view: View, visible: pl.DataFrame, points: pl.DataFrame, first: pl.DataFrame) -> Section:
     notes = [
         "A concentration curve sets a prescriber's mix of drug groups against the specialty's. The "
         "further it sags, the higher the Gini, which the legend gives."
     ]
-    varying = visible.drop_nulls("gini_pattern_spread").sort(
-        "gini_pattern_spread", descending=True, maintain_order=True
+    always_seen = (
+        view.shown_periods.group_by("prescriber_id").len().filter(pl.col("len") == pl.col("len").max())
+    )
+    varying = (
+        visible.drop_nulls("gini_pattern_spread")
+        .filter(pl.col("prescriber_id").is_in(always_seen["prescriber_id"].implode()))
+        .sort("gini_pattern_spread", descending=True, maintain_order=True)
     )
     figures, marked = [], first if len(first) else visible.head(MARKED)
     if len(varying):
         marked = varying.head(MARKED)
         figures.append(frontier_figures.spread_figure(points, marked, "Figure 5. "))
-        notes.append("The curves are of the three prescribers whose Gini varies most.")
+        notes.append("The curves are of those whose Gini varies most, among the longest observed.")
     else:
         notes.append("Figure 5, the spread of each Gini over time, needs more than one period.")
     for letter, who in zip("abc", marked["prescriber_id"], strict=False):
@@ -135,35 +130,32 @@ def _over_time(
     return Section("Concentration curves", notes, figures=figures)
 
 
-def _opioid_rates(view: View, first: pl.DataFrame) -> Section:
-    specialty = first["specialty"].first()
-    marked = first.filter(pl.col("specialty").eq_missing(specialty))["prescriber_id"].to_list()
+def _opioid_rates(view: View, visible: pl.DataFrame) -> Section:
+    by_opioids = visible.sort(
+        "is_lead", "opioid_score", descending=True, nulls_last=True, maintain_order=True
+    )
+    specialty = by_opioids["specialty"].first()
+    colleagues = by_opioids.filter("is_lead", pl.col("specialty").eq_missing(specialty))
+    marked = colleagues["prescriber_id"].head(MARKED).to_list()
     notes = [
-        "Plain opioid rates, as a check on the model: the first leads of one specialty among their "
-        "colleagues. Boxes span the quartiles, and whiskers the 5th to the 95th percentile. Rates that "
+        "Plain opioid rates, as a check on the model: the leads with the highest opioid scores in one "
+        "specialty, among their colleagues. Boxes span the quartiles, and whiskers the 5th to the 95th "
+        "percentile. Rates that "
         "rest on 1 to 10 patients or claims are withheld."
     ]
     if not view.shown_periods["reported_opioid_claims"].count():
         notes.append("Add CMS's file by provider to see the rates by cost and by beneficiary too.")
-    figures = prescriber_figures.opioid_rates(
-        view, marked, None if specialty is None else str(specialty)
-    )
+    figures = prescriber_figures.opioid_rates(view, marked, None if specialty is None else str(specialty))
     return Section("Opioid rates within a specialty", notes, figures=figures)
 
 
 def groups_listing(view: View) -> Listing:
-    means = (
-        view.group_summary.group_by("group")
-        .agg(pl.col("share", "opioid_share").mean())
-        .sort("group")
-    )
+    means = view.group_summary.group_by("group").agg(pl.col("share", "opioid_share").mean()).sort("group")
     rows = [
         [str(group), view.group_names[group], shown(share, ".1%"), shown(opioids, ".0%")]
         for group, share, opioids in means.iter_rows()
     ]
-    return Listing(
-        ("Group", "Top drugs", "Share of claims", "Opioids"), rows, {"Share of claims", "Opioids"}
-    )
+    return Listing(("Group", "Top drugs", "Share of claims", "Opioids"), rows, {"Share of claims", "Opioids"})
 
 
 def _groups(view: View) -> list[Section]:
@@ -188,9 +180,7 @@ def _groups(view: View) -> list[Section]:
             "Higher is better on every measure. Holding out half of the claims flatters large models, "
             "since the drug itself stays in training, so the choice rests on whole drugs held out."
         )
-        sections.append(
-            Section("The number of groups", [note], figures=group_figures.search_figures(view))
-        )
+        sections.append(Section("The number of groups", [note], figures=group_figures.search_figures(view)))
     return sections
 
 
@@ -214,9 +204,7 @@ def _data(view: View) -> Section:
             shown(row["drugs"], ".1f"),
             shown(row["risk"], ".3f"),
         ]
-        rows.append(
-            [row["period"], shown(row["prescribers"]), *([WITHHELD] * 4 if is_hidden else cells)]
-        )
+        rows.append([row["period"], shown(row["prescribers"]), *([WITHHELD] * 4 if is_hidden else cells)])
     columns = ("Period", "Prescribers", "Claims", "Cost", "Drugs per prescriber", "Mean risk score")
     return Section("Table 1. The data", listing=Listing(columns, rows, columns[1:]))
 
@@ -227,19 +215,12 @@ def _method(view: View) -> Section:
     by_peers = "Each measure, price and drug type against peers of like specialty, volume and risk"
     steps = [
         ("Totals", f"{model['documents']:,} prescriber-periods and {model['drugs']:,} drugs"),
-        (
-            "Drug groups",
-            f"{model['groups']} groups from a structural topic model, with {covariates}",
-        ),
+        ("Drug groups", f"{model['groups']} groups from a structural topic model, with {covariates}"),
         ("Measures", "Pattern Gini, cost Gini and one-sided scores against the specialty"),
         (
             "Time",
-            "Periods weighed "
-            + ("as given" if settings.time_weight or settings.decay < 1 else "equally"),
+            "Periods weighed " + ("as given" if settings.time_weight or settings.decay < 1 else "equally"),
         ),
-        (
-            "Ranking",
-            by_peers if settings.ranking == "evidence" else f"By the {settings.ranking} rule",
-        ),
+        ("Ranking", by_peers if settings.ranking == "evidence" else f"By the {settings.ranking} rule"),
     ]
     return Section("Figure 1. How the leads were found", steps=steps)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.time_weights import weighted_mean
 from rxlens.errors import InputError
-from rxlens.kernels import Floats, Integers
+from rxlens.kernels import Flags, Floats, Integers, sum_by
 
 # Less for what is more often innocent, or is already seen by another criterion. The rest weigh 1.
 USUAL_WEIGHTS = {
@@ -19,6 +19,8 @@ USUAL_WEIGHTS = {
     "pattern": 0.5,
     "cost_pattern": 0.5,
 }
+# Below this strength a deviation is ordinary: it is not worth a sentence, and makes no lead.
+WORTH_TELLING = 1.0
 PRESCRIBERS_IN_A_BAND = 80
 MOST_BANDS = 12
 
@@ -48,6 +50,18 @@ def combined_strength(
         checked |= ~np.isnan(strength)
     squares = np.where(checked, np.sqrt(fourth_powers), np.nan)
     return np.sqrt(weighted_mean(squares, prescriber, period_weights))
+
+
+def has_finding(
+    strengths: Mapping[str, Floats],
+    weights: Mapping[str, float],
+    prescriber: Integers,
+    period_weights: Floats,
+) -> Flags:
+    told = np.zeros(len(prescriber), bool)
+    for name, strength in strengths.items():
+        told |= (strength >= WORTH_TELLING) & (weights[name] > 0)
+    return sum_by(prescriber, told & (period_weights > 0)) > 0
 
 
 def usual_strength(strength: Floats, volume: Floats) -> Floats:

@@ -36,7 +36,9 @@ class PrescriberSettings(Settings):
         metavar="TYPE=INGREDIENTS",
     )
     count_addiction_treatment: bool = setting(
-        False, "Count buprenorphine for opioid use disorder as an opioid.", section="Reading"
+        False,
+        "Count treatment of opioid use disorder as opioids, and as a reason for a lead.",
+        section="Reading",
     )
 
     method: Literal["default", "paper"] = setting(
@@ -51,14 +53,10 @@ class PrescriberSettings(Settings):
         between=(2, 200),
     )
     search_groups: bool = setting(
-        False,
-        "Compare 5 to 60 groups, and take the best unless the number is given.",
-        section="Drug groups",
+        False, "Compare 5 to 60 groups, and take the best unless the number is given.", section="Drug groups"
     )
     start: Literal["spectral", "lda", "random"] | None = setting(
-        None,
-        "Where the fit begins: spectral, or lda for the paper's method.",
-        section="Drug groups",
+        None, "Where the fit begins: spectral, or lda for the paper's method.", section="Drug groups"
     )
     starts: int = setting(
         1,
@@ -84,7 +82,7 @@ class PrescriberSettings(Settings):
     )
     top: float = setting(
         5.0,
-        "The percentage of ranked prescribers who are leads.",
+        "The percentage of ranked prescribers who are leads. By evidence, a lead also needs a finding.",
         section="Ranking",
         between=(0, 100),
     )
@@ -116,8 +114,7 @@ class PrescriberSettings(Settings):
     )
     reruns: int = setting(
         4,
-        "Reruns from other starts and peers, to show how stable each lead is. "
-        "The paper's method makes none.",
+        "Reruns from other starts and peers, to show how stable each lead is. The paper's method makes none.",
         section="Ranking",
         between=(0, 100),
     )

@@ -1,11 +1,12 @@
 """What each specialty prescribes, and how alike specialties are."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents
-from rxlens.kernels import Floats, Integers
+from rxlens.kernels import Floats, Integers, sum_by
 
 FEWEST_FOR_A_SIGNATURE = 4
 MOST_SIGNATURES = 40
@@ -35,9 +36,7 @@ class Specialties:
         """The weight of a document of the column's specialty in the row's benchmark."""
         others = self.similarity**4 * (1 - np.eye(len(self.sizes)))
         borrowed = np.maximum(others @ self.sizes, BORROWED_DOCUMENTS)
-        weights: Floats = (
-            np.eye(len(self.sizes)) + others * (BORROWED_DOCUMENTS / borrowed)[:, None]
-        )
+        weights: Floats = np.eye(len(self.sizes)) + others * (BORROWED_DOCUMENTS / borrowed)[:, None]
         return weights
 
     def signatures(self, documents: Documents) -> tuple[Integers, Floats]:
@@ -45,10 +44,8 @@ class Specialties:
         named = np.array(documents.specialty.levels) != NO_SPECIALTY
         periods = len(documents.period.levels)
         largest = np.argsort(-self.sizes, stable=True)[:MOST_SIGNATURES]
-        largest = largest[
-            named[largest] & (self.sizes[largest] >= FEWEST_FOR_A_SIGNATURE * periods)
-        ]
-        volume = np.bincount(documents.specialty.codes, np.sqrt(documents.claims))
+        largest = largest[named[largest] & (self.sizes[largest] >= FEWEST_FOR_A_SIGNATURE * periods)]
+        volume = sum_by(documents.specialty.codes, np.sqrt(documents.claims))
         overall = volume @ self.profiles / volume.sum()
         profiles = self.profiles[largest]
         return largest, np.ascontiguousarray((profiles / (profiles + TYPICAL_RATIO * overall)).T)
@@ -57,11 +54,9 @@ class Specialties:
 def cell_keys(documents: Documents) -> Integers:
     """Each cell's place in a flattened [specialty, drug] array."""
     corpus = documents.corpus
-    return (
-        np.repeat(documents.specialty.codes * len(corpus.vocabulary), corpus.lengths) + corpus.words
-    )
+    return np.repeat(documents.specialty.codes * len(corpus.vocabulary), corpus.lengths) + corpus.words
 
 
 def sums_by_specialty(documents: Documents, per_cell: Floats) -> Floats:
     shape = len(documents.specialty.levels), len(documents.corpus.vocabulary)
-    return np.bincount(cell_keys(documents), per_cell, np.prod(shape)).reshape(shape)
+    return sum_by(cell_keys(documents), per_cell, math.prod(shape)).reshape(shape)

@@ -49,9 +49,7 @@ def stability(
     def rerun(number: int) -> Floats:
         seed = (settings.seed, settings.starts + number)
         rng = np.random.default_rng(seed)
-        panel = Panel(
-            documents, specialties, eligible & (rng.random(len(documents)) < PEERS_KEPT), rng
-        )
+        panel = Panel(documents, specialties, eligible & (rng.random(len(documents)) < PEERS_KEPT), rng)
         rows = np.union1d(contenders, panel.rows)
         model = groups.model
         if groups.fit:
@@ -67,18 +65,10 @@ def stability(
             ).model
         theta = model.theta(groups.corpus.take(rows), workers)
         costs = cost_mix(documents, rows, model.beta_for(groups.corpus))
-        again = {
-            **criteria,
-            **gini_criteria(documents, specialties, panel.rows, rows, theta, costs),
-        }
+        again = {**criteria, **gini_criteria(documents, specialties, panel.rows, rows, theta, costs)}
         findings = assess(documents, contenders, again, panel, workers).findings
-        combined = scoring.combined_strength(
-            {name: found.strength for name, found in findings.items()},
-            scoring.criterion_weights(ranker.criteria, settings.weight),
-            documents.prescriber,
-            ranker.document_weights(settings),
-        )
-        return scoring.ranks(combined - usual)
+        strengths = {name: found.strength for name, found in findings.items()}
+        return scoring.ranks(ranker.strength(settings, strengths) - usual)
 
     reranked = []
     with progress.step("Checking how stable the leads are", settings.reruns) as advance:
@@ -90,7 +80,5 @@ def stability(
         np.fmin.reduce([rank, *reranked]),
         np.fmax.reduce([rank, *reranked]),
     )
-    columns = (
-        pl.Series(np.where(is_contender, values, np.nan), nan_to_null=True) for values in found
-    )
+    columns = (pl.Series(np.where(is_contender, values, np.nan), nan_to_null=True) for values in found)
     return pl.DataFrame(dict(zip(STABILITY, columns, strict=True))).cast(STABILITY)

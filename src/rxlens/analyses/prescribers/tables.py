@@ -11,7 +11,7 @@ from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents, Part
 from rxlens.analyses.prescribers.groups import Groups
 from rxlens.analyses.prescribers.measures import Measures
 from rxlens.analyses.prescribers.ranking import STRENGTH
-from rxlens.kernels import Flags, Floats, blocks
+from rxlens.kernels import Flags, Floats, blocks, sum_by
 from rxlens.results.disclosure import SMALLEST_CELL
 
 DRUGS_IN_A_NAME = 3
@@ -27,9 +27,7 @@ def _column(values: Floats) -> pl.Series:
 def _grid(**axes: pl.Series) -> pl.DataFrame:
     """Every combination, in the order in which NumPy flattens an array with these axes."""
     places = np.indices([len(axis) for axis in axes.values()]).reshape(len(axes), -1)
-    return pl.DataFrame(
-        {name: axis[at] for (name, axis), at in zip(axes.items(), places, strict=True)}
-    )
+    return pl.DataFrame({name: axis[at] for (name, axis), at in zip(axes.items(), places, strict=True)})
 
 
 def _group_numbers(count: int) -> pl.Series:
@@ -70,9 +68,7 @@ def mix(documents: Documents, groups: Groups, measures: Measures) -> pl.LazyFram
     )
 
 
-def prescriber_drugs(
-    documents: Documents, usual_shares: Floats, cell_excess: Floats
-) -> pl.LazyFrame:
+def prescriber_drugs(documents: Documents, usual_shares: Floats, cell_excess: Floats) -> pl.LazyFrame:
     corpus, keys = documents.corpus, documents.table
     cells = pl.LazyFrame(
         {
@@ -86,16 +82,12 @@ def prescriber_drugs(
     )
 
     def of_document(name: str) -> pl.Expr:
-        return pl.col("document").map_batches(
-            keys[name].gather, keys[name].dtype, is_elementwise=True
-        )
+        return pl.col("document").map_batches(keys[name].gather, keys[name].dtype, is_elementwise=True)
 
     return cells.select(
         prescriber_id=of_document("prescriber_id"),
         period=of_document("period"),
-        drug=pl.col("word").map_batches(
-            pl.Series(corpus.vocabulary).gather, pl.String, is_elementwise=True
-        ),
+        drug=pl.col("word").map_batches(pl.Series(corpus.vocabulary).gather, pl.String, is_elementwise=True),
         claims=pl.col("claims").cast(pl.Int64),
         expected_claims=(pl.col("usual") * of_document("claims")).fill_nan(None).round(1),
         cost=pl.col("cost").fill_nan(None),
@@ -130,9 +122,7 @@ def group_summary(
 ) -> pl.DataFrame:
     """Each group's name, which is its top drugs, its share of claims, and its drug types."""
     periods = documents.period
-    claims = np.array(
-        [np.bincount(periods.codes, documents.claims * share) for share in groups.theta.T]
-    )
+    claims = np.array([sum_by(periods.codes, documents.claims * share) for share in groups.theta.T])
     shown = groups.beta.mean(axis=0) * (by_drug["rests_on"] >= SMALLEST_CELL).to_numpy()[:, None]
     names = []
     for probabilities in shown.T:
@@ -156,9 +146,7 @@ def specialty_mix(documents: Documents, measures: Measures) -> pl.DataFrame:
             period=pl.Series(documents.period.levels),
             group=_group_numbers(measures.specialty_mix.shape[2]),
         )
-        .with_columns(
-            share=_column(measures.specialty_mix), cost_share=_column(measures.specialty_cost_mix)
-        )
+        .with_columns(share=_column(measures.specialty_mix), cost_share=_column(measures.specialty_cost_mix))
         .drop_nulls("share")
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.errors import InputError
-from rxlens.kernels import Floats, Integers
+from rxlens.kernels import Floats, Integers, sum_by
 
 
 def period_weights(periods: Sequence[str], settings: PrescriberSettings) -> Floats:
@@ -26,14 +26,14 @@ def weighted_mean(values: Floats, prescriber: Integers, weights: Floats) -> Floa
     """For each prescriber; NaN if no period has both a value and a weight."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
-        total = np.bincount(prescriber, np.where(known, values * weights, 0))
-        return total / np.bincount(prescriber, known * weights)
+        total = sum_by(prescriber, np.where(known, values * weights, 0))
+        return total / sum_by(prescriber, known * weights)
 
 
 def spread(values: Floats, prescriber: Integers) -> Floats:
     """The sample standard deviation across each prescriber's periods; NaN for a single one."""
     ones = np.ones(len(values))
     squares = (values - weighted_mean(values, prescriber, ones)[prescriber]) ** 2
-    periods = np.bincount(prescriber, ~np.isnan(values))
+    periods = sum_by(prescriber, ~np.isnan(values))
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.sqrt(weighted_mean(squares, prescriber, ones) * periods / (periods - 1))

@@ -68,9 +68,7 @@ class _Practices:
         self._claims = volume * plan.typical_claims[self._specialty] * rng.lognormal(0, 1.05, n)
         self._risk = rng.lognormal(0.2, 0.3, n)
         self._state = pl.Series(rng.choice(["ME", "NH", "VT"], n))
-        self._mix = (plan.mixes[self._specialty] + 0.001) * rng.lognormal(
-            0, 0.45, (n, len(plan.fields))
-        )
+        self._mix = (plan.mixes[self._specialty] + 0.001) * rng.lognormal(0, 0.45, (n, len(plan.fields)))
         self._mix[:, plan.fields.index("clotting")] *= self._risk**2
         self._taste = np.exp(0.6 * rng.standard_normal((n, len(plan.drugs)), np.float32))
         self._price_level = rng.lognormal(0, 0.08, n)
@@ -109,9 +107,7 @@ class _Practices:
         who, drug = np.nonzero(rates > 2)  # Lower rates almost never reach a published count.
         claims = rng.poisson(rates[who, drug])
         has_brand = np.array([brand is not None for brand in plan.brands])
-        as_brand = rng.binomial(
-            claims, np.where(branded, 0.9, self._brand_share)[who] * has_brand[drug]
-        )
+        as_brand = rng.binomial(claims, np.where(branded, 0.9, self._brand_share)[who] * has_brand[drug])
         markup = np.where(costly, 3.0, 1.0) * self._price_level * 1.04**index
         totals = pl.concat(
             [
@@ -129,27 +125,18 @@ class _Practices:
                 "cost": (np.bincount(who, claims * plan.prices[drug], n) * markup).round(2),
                 "beneficiaries": np.ceil(size**0.75 / 1.5),
                 "opioid_claims": opioid_claims,
-                "opioid_cost": np.bincount(who, claims * (plan.prices * is_opioid)[drug], n).round(
-                    2
-                ),
+                "opioid_cost": np.bincount(who, claims * (plan.prices * is_opioid)[drug], n).round(2),
                 "opioid_beneficiaries": np.floor(opioid_claims**0.75 / 1.5),
             }
         )
         return totals.with_columns(period=year), summary.with_columns(period=year)
 
     def _rows(
-        self,
-        who: Integers,
-        drug: Integers,
-        claims: Integers,
-        markup: Floats,
-        brands: Sequence[str | None],
+        self, who: Integers, drug: Integers, claims: Integers, markup: Floats, brands: Sequence[str | None]
     ) -> pl.DataFrame:
         published = claims >= FEWEST_CLAIMS_PUBLISHED
         who, drug, claims = who[published], drug[published], claims[published]
-        fills = (claims * self._fills_per_claim[who] ** self._rng.uniform(0.6, 1, len(who))).round(
-            1
-        )
+        fills = (claims * self._fills_per_claim[who] ** self._rng.uniform(0.6, 1, len(who))).round(1)
         price = self._plan.prices[drug] * markup[who] * self._rng.lognormal(0, 0.25, len(who))
         return pl.DataFrame(
             {

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+COMPILED := .venv/kernels-checked
+
+.PHONY: install demo test lint format reference benchmarks
+
+install: $(INSTALLED)
+
+demo: $(COMPILED)
+	$(BIN)/rxlens demo --out demo
+
+test: lint $(COMPILED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+reference: $(INSTALLED)
+	$(BIN)/python -m rxlens.cli.reference docs/settings.md
+
+benchmarks: $(COMPILED)
+	$(BIN)/python -m benchmarks.detection
+	$(BIN)/python -m benchmarks.topic_model
+	$(BIN)/python -m benchmarks.scale
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# numba's cache misses a change to a kernel that another file calls.
+$(COMPILED): $(INSTALLED) $(wildcard src/rxlens/kernels/*.py src/rxlens/topics/*.py)
+	find src -name '*.nb[ic]' -delete
+	touch $@

@@ -1,0 +1,50 @@
+"""Recognising every input before any is read, so that a wrong file is refused at once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rxlens import progress
+from rxlens.errors import InputError
+from rxlens.reading import binary, periods, sources
+from rxlens.reading.cells import Cells
+from rxlens.reading.delimited import open_delimited
+from rxlens.reading.layouts import Layout, NoHeaderError, key
+from rxlens.reading.tables import Table
+from rxlens.settings import Settings
+
+
+def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
+    """The first layout's table is the one most wanted: messages say what a file lacks to be one."""
+    if settings.date_format:
+        periods.check_format(settings.date_format)
+    known = sorted({column for layout in layouts for column in layout.schema.columns})
+    if unknown := [column for column in settings.column if column not in known]:
+        raise InputError(f'--column knows no "{unknown[0]}". It knows: {", ".join(known)}.')
+    layouts = [replace(layout, given=settings.column) for layout in layouts]
+
+    tables = []
+    for source in sources.find_sources(inputs):
+        path = source.path if isinstance(source, sources.File) else None
+        try:
+            tables += [Table(cells, path, settings) for cells in _open(source, layouts)]
+        except NoHeaderError:
+            if not (isinstance(source, sources.File) and source.may_be_a_note):
+                raise
+            progress.note(f"Passed over {source.name}: it holds no table.")
+    headers = {key(name) for table in tables for name in table.header.names}
+    for column, header in settings.column.items():
+        if key(header) not in headers:
+            raise InputError(f"--column {column}={header}: no file has that header.")
+    return tables
+
+
+def _open(source: sources.File | sources.Frame, layouts: Sequence[Layout]) -> list[Cells]:
+    if isinstance(source, sources.Frame):
+        return [binary.open_frame(source.name, source.rows, layouts)]
+    if source.suffix in sources.WORKBOOK_SUFFIXES:
+        return binary.open_workbook(source, layouts)
+    if source.suffix in sources.PARQUET_SUFFIXES:
+        return [binary.open_parquet(source, layouts)]
+    if source.suffix in sources.SAS_SUFFIXES:
+        return [binary.open_sas(source, layouts)]
+    return [open_delimited(source, layouts)]

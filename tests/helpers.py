@@ -1,0 +1,47 @@
+"""Short ways to reach the product from a test."""
+
+import numpy as np
+import polars as pl
+
+import rxlens
+from rxlens.claims import Selection, load_totals
+from rxlens.claims.schemas import layouts
+from rxlens.reading import open_tables
+from rxlens.settings import Settings
+from rxlens.topics import Corpus
+
+
+def quick(*inputs, **settings):
+    return rxlens.prescribers(*inputs, **({"groups": 6, "reruns": 0} | settings))
+
+
+def read(source, **settings):
+    """The rows of one table with names as plain text, and the table."""
+    (table,) = open_tables(source, layouts(), Settings.gather(**settings))
+    rows = pl.concat(table.batches()).with_columns(pl.col(pl.Categorical).cast(pl.String))
+    return rows, table
+
+
+def load(*inputs, period=None, period_length=None, state=(), specialty=(), drug_type=None, **settings):
+    selection = Selection(period or {}, period_length, state, specialty, drug_type or {}, False)
+    return load_totals(inputs, Settings.gather(**settings), selection)
+
+
+def corpus_of(counts, **covariates):
+    """A corpus from a dense [document, word] array."""
+    documents, words = np.nonzero(counts)
+    return Corpus(
+        np.searchsorted(documents, np.arange(len(counts) + 1)),
+        words.astype(np.int32),
+        counts[documents, words].astype(float),
+        tuple(f"word {word:03d}" for word in range(counts.shape[1])),
+        **covariates,
+    )
+
+
+def drawn_counts(seed, documents=150, words=40, topics=4):
+    """Counts drawn from a topic model, and its β as [word, topic]."""
+    rng = np.random.default_rng(seed)
+    beta = rng.dirichlet(np.full(words, 0.15), topics)
+    theta = rng.dirichlet(np.full(topics, 0.3), documents)
+    return np.array([rng.multinomial(rng.integers(50, 400), p / p.sum()) for p in theta @ beta]), beta.T
