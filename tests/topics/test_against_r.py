@@ -40,7 +40,7 @@ def iteration(r, corpus):
         state.beta = pad(r["beta_in"].transpose(0, 2, 1), TOPICS)
         state.gamma = pad(np.linalg.lstsq(x, r["mu_in"])[0], TOPICS)
         sums = state.expect()
-        state.maximise(sums, choose_penalties=True)
+        state.maximise(sums, iteration=0)
     return state, sums
 
 

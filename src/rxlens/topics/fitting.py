@@ -20,8 +20,6 @@ from rxlens.topics.starts import Start, StartName, start_from
 MOST_BETA_ENTRIES = 50_000_000
 # The bound can fall for a step and rise again, so its gain is averaged over several.
 WINDOW = 3
-# Selecting the lasso's penalties is the dearest step, and they barely move once topics take shape.
-ITERATIONS_THAT_CHOOSE_PENALTIES = (0, 1)
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def fit(
     converged = False
     while len(bounds) < most_iterations and not converged:
         sums = state.expect()
-        state.maximise(sums, choose_penalties=len(bounds) in ITERATIONS_THAT_CHOOSE_PENALTIES)
+        state.maximise(sums, iteration=len(bounds))
         bounds.append(sums.bound)
         if len(bounds) > 2 * WINDOW:
             gain = max(bounds[-WINDOW:]) - max(bounds[-2 * WINDOW : -WINDOW])
@@ -133,14 +131,14 @@ class State:
         found = solver.solve(self.beta, self.prior, self._design.times(block, self.gamma), eta)
         return Sums(*found, *self._design.moments(block, eta))
 
-    def maximise(self, sums: Sums, *, choose_penalties: bool) -> None:
+    def maximise(self, sums: Sums, iteration: int) -> None:
         update_words = partial(
             self._content.update,
             beta=self.beta,
             theta=self.theta,
             ratios=self._ratios,
             topic_totals=sums.topic_totals,
-            choose=choose_penalties,
+            iteration=iteration,
         )
         # Γ and Σ do not depend on β, so they share the threads with its blocks.
         tasks = [partial(self._update_prevalence, sums)]

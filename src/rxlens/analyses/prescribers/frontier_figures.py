@@ -19,9 +19,10 @@ DASHES = ("solid", "dash", "dot")
 
 def sample(leads: pl.DataFrame) -> pl.DataFrame:
     """The first leads, and an even spread of the rest."""
-    first = leads.filter("is_lead").bottom_k(MOST_LEADS, by="rank")
-    others = leads.filter(~pl.col("is_lead"))
-    return pl.concat([others.gather_every(len(others) // MOST_OTHERS + 1), first.sort("rank")])
+    places = leads.select("is_lead", "rank").with_row_index()
+    first = places.filter("is_lead").sort("rank")["index"].head(MOST_LEADS)
+    others = places.filter(~pl.col("is_lead"))["index"]
+    return leads[pl.concat([others.gather_every(len(others) // MOST_OTHERS + 1), first])]
 
 
 def distributions(leads: pl.DataFrame) -> list[Figure]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+import polars as pl
 
 from rxlens.analyses.prescribers.time_weights import weighted_mean
 from rxlens.errors import InputError
@@ -83,9 +84,8 @@ def usual_strength(strength: Floats, volume: Floats) -> Floats:
 
 def ranks(score: Floats) -> Floats:
     """1 for the highest, with ties in the order given, which is by id. NaN for no score."""
-    rank = np.empty(len(score))
-    rank[np.argsort(-score, stable=True)] = np.arange(1, len(score) + 1)
-    return np.where(np.isnan(score), np.nan, rank)
+    rank = pl.Series(score, nan_to_null=True).rank("ordinal", descending=True)
+    return rank.cast(pl.Float64).to_numpy()
 
 
 def lead_count(score: Floats, top_percent: float) -> int:
