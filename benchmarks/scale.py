@@ -77,7 +77,7 @@ def reading(files):
         SELECT Prscrbr_NPI, Prscrbr_Type, Gnrc_Name, Brnd_Name,
                sum(Tot_Clms), sum(Tot_Drug_Cst), sum(Tot_30day_Fills)
         FROM '{path}' GROUP BY ALL ORDER BY 1, 3, 4"""
-    load = partial(load_totals, path, Settings(), Selection({}, None, (), (), {}, False))
+    load = partial(load_totals, path, Settings(), Selection())
     ours, theirs = side_by_side(load, lambda: duckdb.connect().sql(query), rounds=1)
     print(f"Reading the national file: {ours:.0f} s; DuckDB {theirs:.0f} s")
 

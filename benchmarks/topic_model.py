@@ -23,7 +23,7 @@ GROUPS = 30
 
 
 def corpus_of(files):
-    totals, _ = load_totals(files, Settings(), Selection({}, None, (), (), {}, False))
+    totals, _ = load_totals(files, Settings(), Selection())
     return documents_of(totals, Cells(totals)).corpus
 
 

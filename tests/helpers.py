@@ -22,9 +22,8 @@ def read(source, **settings):
     return rows, table
 
 
-def load(*inputs, period=None, period_length=None, state=(), specialty=(), drug_type=None, **settings):
-    selection = Selection(period or {}, period_length, state, specialty, drug_type or {}, False)
-    return load_totals(inputs, Settings.gather(**settings), selection)
+def load(*inputs, **selection):
+    return load_totals(inputs, Settings(), Selection(**selection))
 
 
 def corpus_of(counts, **covariates):

@@ -12,14 +12,14 @@ from rxlens.api.leads import prescribers
 from rxlens.results import Result, result_folder
 
 
-def demo(out: str | os.PathLike[str] = "demo", *, seed: int = 0, threads: int | None = None) -> Result:
+def demo(out: str | os.PathLike[str] = "demo", *, seed: int = 0) -> Result:
     """Find leads in five simulated years of totals, and save the result in `out`.
 
     The result also holds `planted`, the simulation's truth, and the simulated input as two CSV files.
     """
     result_folder(out).check_writable()
     (plan,) = simulate_totals(seed=seed)
-    result = prescribers(plan.totals, plan.prescribers, seed=seed, threads=threads)
+    result = prescribers(plan.totals, plan.prescribers, seed=seed)
 
     ranks = result.leads.select("prescriber_id", "rank", "is_lead").collect()
     planted = plan.truth.join(ranks, on="prescriber_id", how="left", maintain_order="left")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -28,12 +28,12 @@ from rxlens.storage import sha256
 class Selection:
     """Which rows to load, and how to label them. The analysis's settings describe each field."""
 
-    period: Mapping[str, str]
-    period_length: str | None
-    state: Sequence[str]
-    specialty: Sequence[str]
-    drug_type: Mapping[str, str]
-    count_addiction_treatment: bool
+    period: Mapping[str, str] = field(default_factory=dict)
+    period_length: str | None = None
+    state: Sequence[str] = ()
+    specialty: Sequence[str] = ()
+    drug_type: Mapping[str, str] = field(default_factory=dict)
+    count_addiction_treatment: bool = False
 
 
 def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tuple[Totals, Intake]:

@@ -59,10 +59,11 @@ def assess(
         block, circle = part
         if len(circle.places) > FEWEST_PEERS:  # One of them may be the document itself.
             peers, lookalikes = panel.neighbours(block, circle)
+            by_kind = {"peers": peers, "lookalikes": lookalikes}
             found.peers[block] = np.count_nonzero(peers.weights, axis=1)
             panel.write_usual_shares(block, peers, found.usual_shares)
             for name, criterion in criteria.items():
-                neighbours = lookalikes if criterion.against_lookalikes else peers
+                neighbours = [by_kind[kind] for kind in criterion.against]
                 _judge(criterion, block, panel_values[name], neighbours, found.findings[name])
         advance(len(block))
 
@@ -78,16 +79,21 @@ def assess(
 
 
 def _judge(
-    criterion: Criterion, rows: Integers, panel_values: Floats, neighbours: Neighbours, into: Findings
+    criterion: Criterion, rows: Integers, panel_values: Floats, neighbours: list[Neighbours], into: Findings
 ) -> None:
     values = criterion.values(rows)
-    usual, variance = usual_values(panel_values, neighbours)
-    sureness = (values - usual) / np.sqrt(variance + criterion.noise(rows) + criterion.least_spread**2)
-    size = np.maximum(criterion.size(rows, values, usual), 0)
-    strength = np.maximum(sureness, 0) * size / (size + HALF_SIZE_CLAIMS)
+    usuals, strength = [], np.zeros_like(values)
+    for chosen in neighbours:
+        usual, variance = usual_values(panel_values, chosen)
+        sureness = (values - usual) / np.sqrt(variance + criterion.noise(rows) + criterion.least_spread**2)
+        size = np.maximum(criterion.size(rows, values, usual), 0)
+        strength += np.maximum(sureness, 0) * size / (size + HALF_SIZE_CLAIMS) / len(neighbours)
+        usuals.append(usual)
+    # A reason quotes the first neighbours, so there is no finding without an excess over them.
+    strength *= values > usuals[0]
     if isinstance(criterion, ForeignDrugs):
         strength[criterion.documents.specialty.codes[rows, None] == criterion.specialties] = 0
     strongest = np.arange(len(rows)), strength.argmax(axis=1)
     into.strength[rows] = strength[strongest]
     into.column[rows] = strongest[1]
-    into.usual[rows] = usual[strongest]
+    into.usual[rows] = usuals[0][strongest]

@@ -6,6 +6,7 @@ A document's strongest column counts.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -28,7 +29,8 @@ MOST_SPARED_SHARE = 0.05
 
 
 class Criterion(ABC):
-    against_lookalikes = False
+    # With both, the strength is the mean of the two, and the reason quotes the peers.
+    against: tuple[Literal["peers", "lookalikes"], ...] = ("peers",)
     # However alike the neighbours are, a difference this small is ordinary.
     least_spread = 0.05
 
@@ -83,13 +85,15 @@ class PartShare(Share):
 
 
 class DrugType(PartShare):
-    """Opioids, antibiotics and the like."""
+    """Opioids, antibiotics and the like. Look-alikes alone would excuse a ring of like practices."""
+
+    against = ("peers", "lookalikes")
 
 
 class DearBrands(PartShare):
     """Brands that cost several times as much as the same drug's cheapest product."""
 
-    against_lookalikes = True
+    against = ("lookalikes",)
 
     def cell_excess(self, cells: Integers, columns: Integers, expected_claims: Floats) -> Floats:
         return self.fractions(cells, columns) * np.nan_to_num(self.documents.cell_cost[cells], nan=1)
@@ -98,7 +102,7 @@ class DearBrands(PartShare):
 class RareDrugs(PartShare):
     """Drugs that the rest of the specialty, and specialties like it, almost never prescribe."""
 
-    against_lookalikes = True
+    against = ("lookalikes",)
 
     def __init__(self, documents: Documents, others_share: Floats) -> None:
         super().__init__(documents, _part(documents, others_share < RARE_SHARE))
@@ -107,7 +111,7 @@ class RareDrugs(PartShare):
 class OneDrug(PartShare):
     """The single drug that most exceeds the specialty's share of it."""
 
-    against_lookalikes = True
+    against = ("lookalikes",)
 
     def __init__(self, documents: Documents, others_share: Floats) -> None:
         corpus = documents.corpus
@@ -140,7 +144,7 @@ class Change(PartShare):
 class ForeignDrugs(Share):
     """Drugs typical of some other specialty."""
 
-    against_lookalikes = True
+    against = ("lookalikes",)
     least_spread = 0.03
 
     def __init__(self, documents: Documents, specialties: Integers, signatures: Floats) -> None:

@@ -14,6 +14,7 @@ from rxlens.kernels import Flags, Floats, Integers, run_starts, sum_by
 from rxlens.topics import Corpus, Factor
 
 NO_SPECIALTY = ""
+OPIOID_WEIGHT_IN_PRACTICE = 0.02
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Documents:
     risk_imputed: int
     cell_cost: Floats
     cell_patients: Floats
+    opioids: Part
     spared: Part  # Treatment of addiction.
     currency: str
 
@@ -65,6 +67,18 @@ class Documents:
     def judged_shares(self) -> Floats:
         """`shares` without the treatment of addiction, which must not make a lead."""
         return self.shares * (1 - self.spared.fractions) if self.spared.claims.any() else self.shares
+
+    @cached_property
+    def practice(self) -> Floats:
+        """Square roots of shares that say what kind of practice a document is.
+
+        Opioids barely count, or prescribing many would itself choose look-alikes who do so too.
+        """
+        weights = self.corpus.counts * (
+            1 - (1 - OPIOID_WEIGHT_IN_PRACTICE) * self.opioids.fractions.astype(np.float32)
+        )
+        weights /= np.repeat(self.corpus.document_sums(weights), self.corpus.lengths)
+        return np.sqrt(weights, dtype=np.float32)
 
 
 class Cells:
@@ -120,10 +134,12 @@ def documents_of(totals: Totals, cells: Cells) -> Documents:
         ).cast(pl.Int64),
     )
     imputed = 0 if risk is None else table["risk_score"].null_count()
-    spared = cells.part(totals.spared[rows.product])
+    opioids, spared = (
+        cells.part(f[rows.product]) for f in (totals.types["opioid"].to_numpy(), totals.spared)
+    )
     cell_cost[~priced] = np.nan
     return Documents(
-        table, corpus, specialty, period, risk, imputed, cell_cost, patients, spared, totals.currency
+        table, corpus, specialty, period, risk, imputed, cell_cost, patients, opioids, spared, totals.currency
     )
 
 

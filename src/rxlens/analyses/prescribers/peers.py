@@ -1,9 +1,9 @@
 """Choosing whom each document is compared with, never itself.
 
-Peers are the nearest in the same period by specialty, volume and risk. Look-alikes are the nearest
-when the drugs that they prescribe count too, so that a nurse practitioner in psychiatry meets others
-in that field. Both come from a panel of limited size: among a whole nation, even the strangest practice
-would find twins, and time would grow with the square.
+Peers are the nearest in the same period by specialty, volume and risk. Look-alikes are the nearest when
+the drugs that they prescribe count too, so that a nurse practitioner in psychiatry meets others in that
+field. Both come from a panel of limited size: among a whole nation, even the strangest practice would
+find twins, and time would grow with the square.
 """
 
 import math
@@ -63,9 +63,10 @@ class Panel:
         self._traits = np.column_stack(
             [np.log(documents.claims) / LOG_VOLUME_SCALE, np.log(risk) / LOG_RISK_SCALE]
         )
-        members = documents.corpus.take(self.rows)
-        roots = np.sqrt(documents.shares[documents.corpus.cells_of(self.rows)])
-        self._members = members.starts, members.words.astype(np.uint32), roots
+        members, cells = documents.corpus.take(self.rows), documents.corpus.cells_of(self.rows)
+        words = members.words.astype(np.uint32)
+        self._practices = members.starts, words, documents.practice[cells]
+        self._shares = members.starts, words, documents.shares[cells]
 
     def circle(self, specialty: int, period: int) -> Circle:
         places = np.arange(*np.searchsorted(self._periods, [period, period + 1]))
@@ -82,16 +83,16 @@ class Panel:
         distances = np.empty((len(rows), len(members)))
         _distances(self._traits, rows, members, circle.distances, distances)
         peers = _nearest(distances, circle, max(PEERS, int(PEERS_SHARE * circle.own)))
-        own = corpus.starts, corpus.words, self._documents.shares
+        own = corpus.starts, corpus.words, self._documents.practice
         scratch = np.zeros(len(corpus.vocabulary))
-        _add_unlike_drugs(own, rows, self._members, circle.places, scratch, distances)
+        _add_unlike_drugs(own, rows, self._practices, circle.places, scratch, distances)
         return peers, _nearest(distances, circle, max(LOOKALIKES, int(LOOKALIKES_SHARE * circle.own)))
 
     def write_usual_shares(self, rows: Integers, peers: Neighbours, usual: Floats) -> None:
         """For each cell of `rows`, the peers' mean share of that drug."""
         corpus = self._documents.corpus
         scratch = np.zeros(len(corpus.vocabulary))
-        _usual_shares(corpus.starts, corpus.words, rows, self._members, *peers, scratch, usual)
+        _usual_shares(corpus.starts, corpus.words, rows, self._shares, *peers, scratch, usual)
 
 
 def _evenly(by_volume: Integers, rng: np.random.Generator) -> Integers:
@@ -142,13 +143,13 @@ def _add_unlike_drugs(
     roots: Floats,
     distances: Floats,
 ) -> None:
-    """Add the squared Hellinger distance between two documents' shares of drugs."""
-    starts, words, shares = own
+    """Add the squared Hellinger distance between two documents' practices."""
+    starts, words, own_roots = own
     member_starts, member_words, member_roots = members
     for i in range(len(rows)):
         cells = range(starts[rows[i]], starts[rows[i] + 1])
         for cell in cells:
-            roots[words[cell]] = math.sqrt(shares[cell])
+            roots[words[cell]] = own_roots[cell]
         for j in range(len(places)):
             overlap = 0.0
             for cell in range(member_starts[places[j]], member_starts[places[j] + 1]):
@@ -169,14 +170,14 @@ def _usual_shares(
     sums: Floats,
     usual: Floats,
 ) -> None:
-    member_starts, member_words, member_roots = members
+    member_starts, member_words, member_shares = members
     for i in range(len(rows)):
         cells = range(starts[rows[i]], starts[rows[i] + 1])
         for cell in cells:
             sums[words[cell]] = 0.0
         for j in range(places.shape[1]):
             for cell in range(member_starts[places[i, j]], member_starts[places[i, j] + 1]):
-                sums[member_words[cell]] += weights[i, j] * member_roots[cell] ** 2
+                sums[member_words[cell]] += weights[i, j] * member_shares[cell]
         for cell in cells:
             usual[cell] = sums[words[cell]]
 
