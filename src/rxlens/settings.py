@@ -71,7 +71,10 @@ class Declaration:
         pairs = [str(item).partition("=") for item in items]
         if not all(key.strip() and item.strip() for key, _, item in pairs):
             raise InputError(f"{self.option} takes {self.metavar}.")
-        return {key.strip(): self._one(item.strip(), arguments[1]) for key, _, item in pairs}
+        entries = {key.strip(): self._one(item.strip(), arguments[1]) for key, _, item in pairs}
+        if len(entries) < len(pairs):
+            raise InputError(f"{self.option} is given twice for one name.")
+        return entries
 
     def _one(self, value: Any, kind: Any) -> Any:
         if self.choices:

@@ -48,6 +48,10 @@ def drug_types(
     for name, listed in ingredients.items():
         words = [word.strip().lower() for word in listed.split(",") if word.strip()]
         types = types.with_columns(names.select(_has(words).alias(_slug(name))))
+        if not types[_slug(name)].any():
+            raise InputError(
+                f"--drug-type {name}: none of those ingredients is in the data. Check the spelling."
+            )
 
     spared = names.select(_built_in("addiction_treatment")).to_series() & (not count_addiction_treatment)
     return types.with_columns(pl.col("opioid", "long_acting_opioid") & ~spared), spared

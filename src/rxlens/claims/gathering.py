@@ -8,6 +8,7 @@ import polars as pl
 
 from rxlens.claims.schemas import TOTALS
 from rxlens.claims.totals import Rows
+from rxlens.kernels import Integers
 from rxlens.reading import Schema
 
 WHO = ["prescriber_id", "period", "name", "first_name", "specialty", "state", "risk_score"]
@@ -19,7 +20,7 @@ def with_all_columns(batch: pl.DataFrame, schema: Schema, period: str | None) ->
     absent = {
         column: pl.lit(
             period if column == "period" else None,
-            pl.Float64 if kind in ("count", "number") else pl.Categorical,
+            pl.Float64 if kind in ("count", "headcount", "number") else pl.Categorical,
         )
         for column, kind in schema.columns.items()
         if column not in batch.columns
@@ -38,8 +39,9 @@ class Gatherer:
     """Rows point at entries of `who` and `what`, which repeat from one batch to the next."""
 
     def __init__(self, wanted: Mapping[str, Sequence[str]]) -> None:
-        self._wanted = {column: names for column, names in wanted.items() if names}
+        self.wanted = {column: names for column, names in wanted.items() if names}
         self.set_aside: Counter[str] = Counter()
+        self.unnamed = 0  # Rows without a prescriber, a drug or a period.
         self.who: list[pl.DataFrame] = []
         self.what: list[pl.DataFrame] = []
         self.rows: list[Rows] = []
@@ -47,11 +49,14 @@ class Gatherer:
     def add(self, batch: pl.DataFrame, table: int, period: str | None) -> None:
         has_cost = "cost" in batch.columns
         batch = with_all_columns(batch, TOTALS, period)
-        for column, names in self._wanted.items():
+        for column, names in self.wanted.items():
             # A blank may yet be filled from the prescribers table.
             batch = self._keep(batch, is_one_of(batch[column], names).fill_null(True), NOT_SELECTED)
-        for column in (*TOTALS.needs, "period"):
+        selected = len(batch)
+        for column in ("prescriber_id", "drug", "period"):
             batch = self._keep(batch, batch[column].is_not_null(), f"with a blank {column}")
+        self.unnamed += selected - len(batch)
+        batch = self._keep(batch, batch["claims"].is_not_null(), "with blank claims")
         batch = self._keep(batch, batch["claims"] > 0, "with no claims")
         if has_cost:
             self.set_aside["with a blank cost, for the cost measures only"] += batch["cost"].null_count()
@@ -78,7 +83,7 @@ class Gatherer:
         return batch.filter(kept)
 
 
-def _enter(batch: pl.DataFrame, keys: list[str], entries: list[pl.DataFrame]) -> np.ndarray:
+def _enter(batch: pl.DataFrame, keys: list[str], entries: list[pl.DataFrame]) -> Integers:
     """Append the batch's distinct keys to `entries`, and return each row's place among them all."""
     groups = batch.with_row_index().group_by(keys).agg("index", pl.col("claims").sum())
     places = np.empty(len(batch), np.int32)

@@ -1,11 +1,12 @@
 """Periods: from a file's name where it has no such column, rolled up, and in order."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 import polars as pl
 
+from rxlens.claims.schemas import TOTALS
 from rxlens.errors import InputError
 from rxlens.reading import Table
 from rxlens.reading.periods import ORDERS, period
@@ -14,13 +15,41 @@ UNDATED = "all"
 MOST_PERIODS = 240
 FIRST_PART_D_YEAR = 13
 
+_MONTHS = (
+    *("JAN(UARY)?", "FEB(RUARY)?", "MAR(CH)?", "APR(IL)?", "MAY", "JUNE?", "JULY?", "AUG(UST)?"),
+    *("SEP(T|TEMBER)?", "OCT(OBER)?", "NOV(EMBER)?", "DEC(EMBER)?"),
+)
 _LENGTHS = {"year": r"\d{4}", "quarter": r"\d{4}-Q\d", "month": r"\d{4}-\d\d", "number": r"\d{1,3}"}
 
 
-def period_of_file(table: Table, given: Mapping[str, str]) -> str | None:
+def periods_of_files(tables: Sequence[Table], given: Mapping[str, str]) -> list[str | None]:
+    """The period of each table that has no column for it."""
+    has_column = ["period" in table.header.positions for table in tables]
+    for name in given:
+        if not any(
+            _names_file(name, table) and not has for table, has in zip(tables, has_column, strict=True)
+        ):
+            raise InputError(
+                f'--period takes FILE=PERIOD, and no input without a period column is named "{name}".'
+            )
+    found = [
+        None if has else _period_of_file(table, given) for table, has in zip(tables, has_column, strict=True)
+    ]
+    totals = [index for index, table in enumerate(tables) if table.layout.schema is TOTALS]
+    undated = [index for index in totals if not (found[index] or has_column[index])]
+    if undated and undated != totals:
+        name = tables[undated[0]].name
+        raise InputError(
+            f"{name} has no period column, and its name holds no year. "
+            f'Give its period, as in --period "{name}=2016".'
+        )
+    return [UNDATED if index in undated else period for index, period in enumerate(found)]
+
+
+def _period_of_file(table: Table, given: Mapping[str, str]) -> str | None:
     """The period that the user gave for the file, or else the one in its name."""
     for name, text in given.items():
-        if names_file(name, table):
+        if _names_file(name, table):
             if parsed := pl.select(period(pl.lit(text), ORDERS[0])).item():
                 return str(parsed)
             raise InputError("--period takes FILE=PERIOD, with a period such as 2016 or 2016-09.")
@@ -32,7 +61,7 @@ def period_of_file(table: Table, given: Mapping[str, str]) -> str | None:
     return _period_in(inside, two_digits) or _period_in(table.path.name, two_digits)
 
 
-def names_file(name: str, table: Table) -> bool:
+def _names_file(name: str, table: Table) -> bool:
     own = table.path is not None and (name == table.path.name or table.path.match(name))
     return own or name in (table.name, PurePath(table.name).name)
 
@@ -42,9 +71,15 @@ def _period_in(name: str, two_digits: bool) -> str | None:
     stem = re.sub(r"\d{4}[-_.]?\d\d[-_.]?\d\d|\d\d[-_.]\d\d[-_.]\d{4}", "", name.upper())
     if match := re.search(r"(?<![A-Z])DY(?:20)?(\d\d)(?!\d)", stem):
         return f"20{match[1]}"
-    spelt = re.findall(r"(?<!\d)(20[0-4]\d)(?:[-_ ]?(Q[1-4]|0[1-9]|1[0-2]))?(?!\d)", stem)
+    stem = re.sub(r"(FY ?20\d\d)[-_]\d\d(\d\d)?", r"\1", stem)  # A financial year goes by its start.
+    spelt = re.findall(r"(?<!\d)(20[0-4]\d)(?:[-_ ]?(0[1-9]|1[0-2]))?(?!\d)", stem)
     if len(spelt) == 1:
-        return "-".join(filter(None, spelt[0]))
+        year, month = spelt[0]
+        named = [
+            f"{n:02d}" for n, form in enumerate(_MONTHS, 1) if re.search(f"(?<![A-Z]){form}(?![A-Z])", stem)
+        ]
+        parts = [month] if month else named + re.findall(r"(?<![A-Z])Q[1-4](?!\d)", stem)
+        return f"{year}-{parts[0]}" if len(parts) == 1 else str(year)
     match = re.search(r"_(\d\d)(?: ?\(\d+\))?(?:\.\w+)*$", stem)
     if two_digits and not spelt and match and FIRST_PART_D_YEAR <= int(match[1]) < 50:
         return f"20{match[1]}"

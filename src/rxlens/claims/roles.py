@@ -4,29 +4,24 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rxlens.claims.schemas import DRUGS, PRESCRIBERS, TOTALS
+from rxlens.claims.schemas import PRESCRIBERS, TOTALS
 from rxlens.errors import InputError
 from rxlens.reading import Table
 from rxlens.reading.layouts import no_header
 
-# Without one of these, a table would add nothing.
-TELLING_COLUMNS = {
-    TOTALS.name: set(TOTALS.needs),
-    PRESCRIBERS.name: set(PRESCRIBERS.columns) - {"prescriber_id", "period", "claims", "cost"},
-    DRUGS.name: set(DRUGS.columns) - {"drug", "brand"},
-}
-MOST_ROWS_FOR_A_PRESCRIBER = 1.5
+MOST_ROWS_FOR_A_KEY = 1.5
 
 
-def check_roles(tables: Sequence[Table]) -> None:
-    has_totals = any(table.layout.schema is TOTALS for table in tables)
-    for table in tables:
-        if not (has_totals and TELLING_COLUMNS[table.layout.schema.name] & set(table.header.positions)):
-            raise _not_totals(table)
+def check_has_totals(tables: Sequence[Table]) -> None:
+    if not any(table.layout.schema is TOTALS for table in tables):
+        raise _not_totals(tables[0])
 
 
-def check_one_row_each(table: Table, prescribers: pl.DataFrame) -> None:
-    if len(prescribers) > MOST_ROWS_FOR_A_PRESCRIBER * prescribers.n_unique(["prescriber_id", "period"]):
+def check_is_not_totals(table: Table, rows: pl.DataFrame) -> None:
+    """Totals repeat each prescriber and each drug. A true table of either does not, or gives drug types."""
+    keys = [key for key in ("prescriber_id", "period", "drug", "brand") if key in rows]
+    gives_types = table.layout.schema is not PRESCRIBERS and rows.width > len(keys)
+    if not gives_types and len(rows) > MOST_ROWS_FOR_A_KEY * rows.n_unique(keys):
         raise _not_totals(table)
 
 

@@ -18,7 +18,7 @@ _WHO: dict[str, Kind] = {
     "risk_score": "number",
     "claims": "count",
     "cost": "number",
-    "beneficiaries": "count",
+    "beneficiaries": "headcount",
 }
 
 TOTALS = Schema(
@@ -36,7 +36,7 @@ TOTALS = Schema(
 )
 PRESCRIBERS = Schema(
     "prescribers",
-    _WHO | {"opioid_claims": "count", "opioid_cost": "number", "opioid_beneficiaries": "count"},
+    _WHO | {"opioid_claims": "count", "opioid_cost": "number", "opioid_beneficiaries": "headcount"},
     needs=("prescriber_id",),
     never=("drug",),
 )
@@ -53,7 +53,7 @@ SCHEMAS = {schema.name: schema for schema in (TOTALS, PRESCRIBERS, DRUGS)}
 @cache
 def layouts() -> tuple[Layout, ...]:
     """Our own column names for each table, then one layout for each file in `layouts/`."""
-    found = [Layout(f"rxlens {name}", schema, {}) for name, schema in SCHEMAS.items()]
+    found = [Layout(f"own {name}", schema, {}) for name, schema in SCHEMAS.items()]
     for file in sorted((files(__package__) / "layouts").iterdir(), key=lambda file: file.name):
         declared = tomllib.loads(file.read_text(encoding="utf-8"))
         found.append(

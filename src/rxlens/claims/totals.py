@@ -55,6 +55,12 @@ class Rows:
         self.patients = np.fmax.reduceat(self.patients, firsts)
 
 
+def exact_sum(amounts: pl.Expr) -> pl.Expr:
+    """Null if no amount is known."""
+    scaled = (amounts * SCALE).round().cast(pl.Int64)
+    return pl.when(scaled.count() > 0).then(scaled.sum() / SCALE)
+
+
 def exact_sums(amounts: Floats, starts: Integers) -> Floats:
     return np.add.reduceat(np.rint(amounts * SCALE).astype(np.int64), starts) / SCALE
 

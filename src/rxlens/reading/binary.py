@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rxlens import progress
 from rxlens.errors import InputError
 from rxlens.reading.cells import Cells, numbered
 from rxlens.reading.layouts import Header, HeaderSearch, Layout
@@ -51,24 +52,31 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
             f"{file.name} unpacks to over {MOST_WORKBOOK_BYTES // 2**30} GB, the limit for a workbook. "
             "Save it as CSV."
         )
-    search = HeaderSearch(file.name, layouts)
-    found = []
+    found, searches = [], []
     with _failing_as(file.name, fastexcel.FastExcelError):
         book = fastexcel.read_excel(content if isinstance(content, Path) else content.getvalue())
         for title in book.sheet_names:
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.visible != "visible" or not sheet.height:
-                continue
-            rows = sheet.to_polars()
             name = file.name if len(book.sheet_names) == 1 else f"{file.name}/{title}"
-            for above, row in enumerate(rows.head(MOST_ROWS_ABOVE_HEADER + 1).iter_rows()):
-                if header := search.match([cell or "" for cell in row]):
-                    body = rows.slice(above + 1).lazy()
-                    found.append(Cells(name, header, partial(_batches, name, body, header, above + 2)))
-                    break
+            searches.append(search := HeaderSearch(name, layouts))
+            if sheet.visible == "visible" and (cells := _sheet_cells(name, sheet.to_polars(), search)):
+                found.append(cells)
+            elif search.came_close:
+                raise search.failure()
+            elif sheet.height and len(book.sheet_names) > 1:
+                progress.note(f"Passed over {name}: it is hidden, or holds no table.")
     if not found:
-        raise search.failure()
+        raise searches[0].failure()
     return found
+
+
+def _sheet_cells(name: str, rows: pl.DataFrame, search: HeaderSearch) -> Cells | None:
+    for above, row in enumerate(rows.head(MOST_ROWS_ABOVE_HEADER + 1).iter_rows()):
+        if header := search.match([cell or "" for cell in row]):
+            return Cells(
+                name, header, partial(_batches, name, rows.slice(above + 1).lazy(), header, above + 2)
+            )
+    return None
 
 
 def _batches(

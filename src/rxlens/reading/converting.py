@@ -10,11 +10,12 @@ from rxlens.reading.conventions import Convention
 from rxlens.reading.layouts import Header, Kind
 from rxlens.settings import Settings
 
-NUMBER_READERS = {"number": numbers.number, "count": numbers.count}
+NUMBER_READERS = {"number": numbers.number, "count": numbers.count, "headcount": numbers.headcount}
 PROBLEMS: dict[Kind, str] = {
     "id": "an identifier that a spreadsheet rounded to exponent form",
     "text": "not text",
     "count": "not a whole number from 0 up",
+    "headcount": "not a whole number from 0 up",
     "number": "not a number from 0 up",
     "flag": "not yes or no",
     "period": "not a year, quarter, month or date",
@@ -96,6 +97,7 @@ class Converter:
         return readers.get(kind, lambda text: text)
 
     def _numbers(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        kind = self.kinds[column]
         own = self._marks[column].choice if column in self._marks else None
         mark = self._settings.decimal or own or self._file_mark() or "point"
         unreadable = pl.repeat(False, len(cells), eager=True)
@@ -109,10 +111,10 @@ class Converter:
             if mark == "comma":
                 odd |= cells.str.contains(".", literal=True)
             if len(places := odd.arg_true()):
-                read, bad = _Memo(lambda text: numbers.number(text, mark), pl.Float64)(cells[places])
+                read, bad = _Memo(lambda text: NUMBER_READERS[kind](text, mark), pl.Float64)(cells[places])
                 value, unreadable = value.scatter(places, read), unreadable.scatter(places, bad)
         wrong = (value < 0) | (value > numbers.LARGEST)
-        if self.kinds[column] == "count":
+        if kind != "number":
             wrong |= value != value.round()
         return value, unreadable | wrong.fill_null(False)
 

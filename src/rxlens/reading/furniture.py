@@ -5,7 +5,13 @@ import polars as pl
 from rxlens.reading.cells import PROBLEM
 from rxlens.reading.layouts import Header
 
-TOTAL = r"(?i)^\W*((grand|sub|overall)[ -]?)?(totals?|sum)\W*$"
+TOTAL = (
+    r"(?i)^\W*("
+    r"((grand|sub|overall|prescriber|provider|drug)[ -]?)*(totals?|sum)( (for|of) .*)?"
+    r"|all (drugs|medications|medicines|products|prescribers|providers)"
+    r"|\S*\d\S* (sub)?total"  # Excel's subtotal for an id.
+    r")\W*$"
+)
 MOST_FOOTER_ROWS = 20
 
 
@@ -16,7 +22,7 @@ def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     suspects = pl.any_horizontal(
         *(_text(key).str.strip_chars().str.len_bytes().fill_null(0) == 0 for key in keys),
         *(pl.col(count).cast(pl.Float64, strict=False).is_null() for count in counts),
-        _text(keys[0]).str.contains_any(["total", "sum"], ascii_case_insensitive=True),
+        *(_text(key).str.contains_any(["total", "sum", "all "], ascii_case_insensitive=True) for key in keys),
         pl.lit(not counts),
     )
     rows = cells.with_row_index("row").filter(suspects)

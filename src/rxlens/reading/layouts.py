@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rxlens.errors import InputError
 from rxlens.reading.limits import MOST_COLUMNS
 
-Kind = Literal["id", "text", "count", "number", "flag", "period"]
+Kind = Literal["id", "text", "count", "headcount", "number", "flag", "period"]
+
+FEWEST_PUBLISHED_HEADERS = 3
 
 
 class NoHeaderError(InputError):
@@ -39,6 +41,15 @@ class Layout:
     traits: frozenset[str] = frozenset()
     # The user's headers, which replace ours in the files that have them.
     given: Mapping[str, str] = field(default_factory=dict)
+
+    def published(self, keys: Sequence[str]) -> bool:
+        """Whether a header is truly the publisher's, and does not just share a name such as "year"."""
+        present = [c for c, names in self.headers.items() if any(key(name) in keys for name in names)]
+        return len(present) >= FEWEST_PUBLISHED_HEADERS and set(self.schema.needs) <= set(present)
+
+    def borrowed(self) -> "Layout":
+        """These names, without what is known of the publisher's files."""
+        return replace(self, name=f"own {self.schema.name}", decimal=None, traits=frozenset())
 
     def positions(self, keys: Sequence[str]) -> dict[str, list[int]]:
         """Where each column stands in a header whose names have been through `key`."""
@@ -99,7 +110,7 @@ class HeaderSearch:
         if _lacks(layout, found):
             return None
         self._check_unique(names, keys, found.values())
-        return Header(layout, names, found)
+        return Header(layout if layout.published(keys) else layout.borrowed(), names, found)
 
     def _check_unique(
         self, names: Sequence[str], keys: Sequence[str], positions: Iterable[Sequence[int]]
@@ -109,6 +120,11 @@ class HeaderSearch:
                 raise InputError(
                     f'{self._source} has two columns named "{names[place].strip()}". Remove one.'
                 )
+
+    @property
+    def came_close(self) -> bool:
+        """Whether some row was the header of a table that lacks a column."""
+        return len(self._found) > 1
 
     def failure(self) -> NoHeaderError:
         """Names only our own columns: in a file without a header, the first row is someone's data."""

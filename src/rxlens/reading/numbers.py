@@ -15,6 +15,7 @@ def number(text: pl.Expr, mark: str) -> pl.Expr:
         .str.replace(r" ?[$£€]$", "")
         .str.replace(r"^\((.*)\)$", "-$1")
         .str.replace("^−", "-")
+        .str.replace("^-$", "0")  # After a currency sign, an accountant's zero. Alone, it is a blank.
     )
     whole = rf"(\d*|[1-9]\d{{0,2}}({thousands}\d{{3}})+)"
     plain = bare.str.replace_all(thousands, "").str.replace(decimal, ".")
@@ -26,3 +27,8 @@ def count(text: pl.Expr, mark: str) -> pl.Expr:
     """A count is whole, so 1.234 and 1,234 can only mean 1234."""
     value = number(text, mark)
     return pl.when(value == value.round()).then(value)
+
+
+def headcount(text: pl.Expr, mark: str) -> pl.Expr:
+    """A masked count of people, such as "<11", is taken at its least, so that it stays withheld."""
+    return count(text.str.replace(r"^[<≤]=? ?\d+$", "1"), mark)

@@ -12,7 +12,12 @@ _NAMED_MONTHS = ("%b %Y", "%B %Y", "%Y %b", "%Y %B")
 
 def period(text: pl.Expr, order: str) -> pl.Expr:
     """`order` is one of ORDERS, or a strftime format."""
-    upper = text.str.to_uppercase().str.replace(r"[.,]0+$", "").str.replace(r"^(CY|FY|DY) ?", "")
+    upper = (
+        text.str.to_uppercase()
+        .str.replace(r"[.,]0+$", "")
+        .str.replace(r"^FY ?(\d{4})[-/_]\d\d(\d\d)?$", "$1")  # A financial year goes by its start.
+        .str.replace(r"^(CY|FY|DY) ?", "")
+    )
     words = upper.str.replace(r"[ T]\d\d?:\d\d.*$", "").str.replace_all(r"[-_/., ]+", " ")
     given = [] if order in ORDERS else [_month(text, order)]
     numeric = "%d %m" if order == "day first" else "%m %d"

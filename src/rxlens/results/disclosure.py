@@ -6,10 +6,16 @@ import polars as pl
 
 SMALLEST_CELL = 11
 WITHHELD = "withheld"
+COARSE_STEP = 25
 
 
 def is_small(count: pl.Expr) -> pl.Expr:
     return count.is_between(1, SMALLEST_CELL - 1).fill_null(False)
+
+
+def coarse(count: pl.Expr) -> pl.Expr:
+    """For counts that include a small cell, which a subtraction of exact ones could give away."""
+    return ((count / COARSE_STEP).round() * COARSE_STEP).clip(COARSE_STEP)
 
 
 def withheld(counts: Sequence[float]) -> list[bool]:

@@ -57,7 +57,7 @@ def controls(ranking: Ranking) -> dict[str, Any]:
     if len(ranker.periods) > MOST_PERIOD_SLIDERS:
         time = [Slider("decay", "Weight of each period against the next", settings.decay, 1, 0.01)]
     else:
-        most = max(float(in_time.max()), 1)
+        most = max(float(in_time.max()), 3)
         time = [Slider(f"time_weight.{p}", p, w, most) for p, w in zip(ranker.periods, in_time, strict=True)]
     in_index = settings.index_weight or dict.fromkeys(frontiers.USUAL_INDEX, 1.0)
     sides = {side.measure: side for side in frontiers.sides_of(settings)}

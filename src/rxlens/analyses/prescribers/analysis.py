@@ -15,7 +15,7 @@ from rxlens.analyses.prescribers.evidence import evidence_table
 from rxlens.analyses.prescribers.findings import describe_model, findings
 from rxlens.analyses.prescribers.groups import MODEL_FILE, find_groups, load_model, save_model
 from rxlens.analyses.prescribers.measures import measure
-from rxlens.analyses.prescribers.names import NOT_DRUG_TYPES
+from rxlens.analyses.prescribers.names import is_taken
 from rxlens.analyses.prescribers.opioid_filter import keep_opioid_specialties
 from rxlens.analyses.prescribers.peers import Panel
 from rxlens.analyses.prescribers.prices import Prices, compare_prices
@@ -39,6 +39,8 @@ ANALYSIS = "prescribers"
 
 def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
     stored = load_model(settings.model) if settings.model else None
+    if stored and (settings.search_groups or settings.groups not in (None, stored.topics)):
+        raise InputError(f"--model has {stored.topics} groups. Leave out --groups and --search-groups.")
     documents, types, prices, intake = _prepare(inputs, settings)
 
     with Workers(settings.threads) as workers:
@@ -102,7 +104,7 @@ def _prepare(
     """All that needs the rows by product, which take a gigabyte for a nation and go when it ends."""
     selection = Selection(**{field.name: getattr(settings, field.name) for field in fields(Selection)})
     totals, intake = load_totals(inputs, settings, selection)
-    if taken := {*NOT_DRUG_TYPES, "risk", "reported"} & set(totals.types.columns):
+    if taken := list(filter(is_taken, totals.types.columns)):
         raise InputError(f'A drug type cannot be named "{min(taken)}". Choose another name.')
     if settings.opioid_specialties:
         before = len(totals.rows)

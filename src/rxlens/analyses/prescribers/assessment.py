@@ -53,7 +53,9 @@ def assess(
         np.zeros(count, np.int32),
         np.full(len(documents.corpus.words), np.nan, np.float32),
     )
-    panel_values = {name: np.ascontiguousarray(c.values(panel.rows)) for name, c in criteria.items()}
+    panel_values = {
+        name: np.ascontiguousarray(c.reference_values(panel.rows)) for name, c in criteria.items()
+    }
 
     def assess_block(part: tuple[Integers, Circle]) -> None:
         block, circle = part

@@ -14,8 +14,8 @@ from rxlens.analyses.prescribers.concentration import gini
 from rxlens.analyses.prescribers.documents import Documents, Part
 from rxlens.analyses.prescribers.measures import means_by_specialty
 from rxlens.analyses.prescribers.prices import Prices
-from rxlens.analyses.prescribers.specialties import Specialties, cell_keys, sums_by_specialty
-from rxlens.kernels import Flags, Floats, Integers, kernel, sum_by
+from rxlens.analyses.prescribers.specialties import Specialties
+from rxlens.kernels import Flags, Floats, Integers, kernel
 
 # An excess of this many claims, or of their average cost, counts half as much as a huge one.
 HALF_SIZE_CLAIMS = 60
@@ -40,6 +40,10 @@ class Criterion(ABC):
     @abstractmethod
     def values(self, rows: Integers) -> Floats:
         """[row, column], on a scale where spread depends little on level. NaN where unknown."""
+
+    def reference_values(self, rows: Integers) -> Floats:
+        """The values of documents that serve as neighbours."""
+        return self.values(rows)
 
     @abstractmethod
     def size(self, rows: Integers, values: Floats, usual: Floats) -> Floats:
@@ -142,22 +146,26 @@ class Change(PartShare):
 
 
 class ForeignDrugs(Share):
-    """Drugs typical of some other specialty."""
+    """Drugs typical of some other specialty, and not of the prescriber's own."""
 
     against = ("lookalikes",)
     least_spread = 0.03
 
-    def __init__(self, documents: Documents, specialties: Integers, signatures: Floats) -> None:
+    def __init__(self, documents: Documents, specialties: Specialties) -> None:
         super().__init__(documents)
-        self.specialties, self._signatures = specialties, signatures
+        self.specialties, self._signatures = specialties.signatures(documents)
+        self._foreign = (1 - specialties.typical_of_colleagues(documents)).astype(np.float16)
+        self._shares = documents.judged_shares * self._foreign
 
     def values(self, rows: Integers) -> Floats:
-        return angle(
-            self.documents.corpus.project(rows, self.documents.judged_shares, self._signatures[None])
-        )
+        return angle(self.documents.corpus.project(rows, self._shares, self._signatures[None]))
+
+    def reference_values(self, rows: Integers) -> Floats:
+        """Nothing is discounted here: a look-alike may well be of the specialty in question."""
+        return angle(self.documents.corpus.project(rows, self.documents.shares, self._signatures[None]))
 
     def fractions(self, cells: Integers, columns: Integers) -> Floats:
-        return self._signatures[self.documents.corpus.words[cells], columns]
+        return self._signatures[self.documents.corpus.words[cells], columns] * self._foreign[cells]
 
 
 class Price(Criterion):
@@ -222,10 +230,9 @@ def observed_criteria(
         criteria["price"] = Price(documents, prices)
     if prices.dear.claims.any():
         criteria["brand"] = DearBrands(documents, prices.dear)
-    known, signatures = specialties.signatures(documents)
-    if len(known) > 1:
-        criteria["foreign_drugs"] = ForeignDrugs(documents, known, signatures)
-    others_share = _others_share(documents, specialties)
+    if len((foreign := ForeignDrugs(documents, specialties)).specialties) > 1:
+        criteria["foreign_drugs"] = foreign
+    others_share = specialties.others_shares(documents, specialties.borrowing)
     criteria["rare_drugs"] = RareDrugs(documents, others_share)
     criteria["one_drug"] = OneDrug(documents, others_share)
     if len(documents.period.levels) > 1:
@@ -257,21 +264,6 @@ def share_of(angles: Floats) -> Floats:
 def _part(documents: Documents, fractions: Floats | Flags) -> Part:
     claims = documents.corpus.document_sums(documents.judged_shares * fractions) * documents.claims
     return Part(claims, fractions.astype(np.float16))
-
-
-def _others_share(documents: Documents, specialties: Specialties) -> Floats:
-    """For each cell, the drug's mean share in the specialty, without any period of this prescriber."""
-    corpus, borrowing = documents.corpus, specialties.borrowing
-    own, periods = documents.shares, np.bincount(documents.prescriber)[documents.prescriber]
-    if periods.max() > 1:
-        keys = documents.prescriber[corpus.documents] * len(corpus.vocabulary) + corpus.words
-        same = np.unique_inverse(keys).inverse_indices
-        own = sum_by(same, own)[same]
-    sums = (borrowing @ sums_by_specialty(documents, documents.shares)).ravel()[cell_keys(documents)]
-    others = (borrowing @ specialties.sizes)[documents.specialty.codes] - periods
-    sums -= own
-    sums /= np.repeat(np.maximum(others, 1), corpus.lengths)
-    return sums.clip(0, None, out=sums)
 
 
 @kernel

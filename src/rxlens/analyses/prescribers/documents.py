@@ -11,6 +11,7 @@ from rxlens.claims.periods import in_order
 from rxlens.claims.totals import exact_sums
 from rxlens.errors import InputError
 from rxlens.kernels import Flags, Floats, Integers, run_starts, sum_by
+from rxlens.results.disclosure import SMALLEST_CELL
 from rxlens.topics import Corpus, Factor
 
 NO_SPECIALTY = ""
@@ -129,6 +130,7 @@ def documents_of(totals: Totals, cells: Cells) -> Documents:
         claims=np.add.reduceat(cells.counts, firsts).astype(np.int64),
         cost=pl.Series(cost, nan_to_null=True),
         drugs=corpus.lengths,
+        has_small_cell=np.logical_or.reduceat(np.fmin(patients, cells.counts) < SMALLEST_CELL, firsts),
         rests_on=pl.coalesce(
             pl.col("reported_beneficiaries"), pl.Series(rests_on(cells.counts, patients, firsts))
         ).cast(pl.Int64),

@@ -11,8 +11,9 @@ from rxlens.analyses.prescribers.criteria import Criterion
 from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.names import criterion_title
 from rxlens.analyses.prescribers.scoring import WORTH_TELLING
+from rxlens.claims.totals import exact_sum
 from rxlens.kernels import Floats, Integers, blocks, sum_by
-from rxlens.results.disclosure import SMALLEST_CELL, is_small
+from rxlens.results.disclosure import SMALLEST_CELL, coarse, is_small
 
 MOST_DRUGS_NAMED = 3
 LEAST_SHARE_OF_TOP_DRUG = 0.15
@@ -69,7 +70,7 @@ def _facts(criterion: Criterion, findings: Findings, rows: Integers, usual_share
     )
     facts = (
         documents.table[rows]
-        .select("prescriber_id", "period", "claims")
+        .select("prescriber_id", "period", "has_small_cell")
         .with_columns(
             owner=np.arange(len(rows)), strength=findings.strength[rows], column=findings.column[rows]
         )
@@ -88,10 +89,11 @@ def _facts(criterion: Criterion, findings: Findings, rows: Integers, usual_share
 
 
 def _drugs_behind(by_cell: pl.DataFrame, documents: Documents) -> pl.DataFrame:
-    """The few drugs that add most to each finding, with their claims and their excess cost."""
-    excess = pl.col("excess")
+    """The few drugs that add most to each finding. None if it rests mostly on small cells."""
+    excess, small = pl.col("excess"), is_small(pl.min_horizontal("patients", "claims"))
     named = (
-        by_cell.filter(excess > 0, ~is_small(pl.coalesce("patients", "claims")))
+        by_cell.filter(excess > 0)
+        .filter(~small, (exact_sum(excess * small) <= exact_sum(excess) / 2).over("owner"))
         .sort("owner", excess, "word", descending=[False, True, False])
         .filter(
             pl.int_range(pl.len()).over("owner") < MOST_DRUGS_NAMED,
@@ -99,10 +101,6 @@ def _drugs_behind(by_cell: pl.DataFrame, documents: Documents) -> pl.DataFrame:
         )
     )
     names = pl.Series(documents.corpus.vocabulary).str.to_lowercase()[named["word"]]
-
-    def exact_sum(amount: pl.Expr) -> pl.Expr:
-        cents = (amount * 100).round().cast(pl.Int64)
-        return pl.when(cents.count() > 0).then(cents.sum() / 100)
 
     return (
         named.with_columns(drug=names)
@@ -135,29 +133,24 @@ def _sentence(name: str, criterion: Criterion) -> pl.Expr:
     if isinstance(criterion, kinds.Price):
         comparison = pl.format("{} where peers' prices give {}", money(observed), money(expected))
     else:
-        claims = (
-            pl.when(pl.col("top_drug").is_null() | is_small(observed))
-            .then(pl.lit("a withheld number of claims"))
-            .when(pl.col("claims") - observed < SMALLEST_CELL)
-            .then(pl.lit("all or nearly all claims"))
-            .otherwise(pl.format("{} claims", grouped(observed)))
-        )
-        against = "peers would have"
-        if isinstance(criterion, kinds.Change):
-            against = "their own past suggests"
-        elif isinstance(criterion, WHOLE_PARTS):
-            against = "a typical peer would have"
-        usual = pl.when(expected < 0.5).then(pl.lit("almost none")).otherwise(grouped(expected))
-        comparison = pl.concat_str(
-            claims, pl.format(f"where {against} {{}}", usual), separator=" ", ignore_nulls=True
-        )
-    at_stake = pl.when(pl.col("at_stake") >= 1, pl.col("top_drug").is_not_null()).then("at_stake")
-    return pl.concat_str(
-        pl.format("{}: {}", title, comparison),
-        pl.format(" ({})", "drugs"),
-        pl.format("; about {} at stake", money(at_stake)),
-        pl.lit("."),
-        ignore_nulls=True,
+        rough = pl.format("about {}", grouped(coarse(observed)))
+        claims = pl.when("has_small_cell").then(rough).otherwise(grouped(observed))
+        comparison = pl.format("{} claims where {}", claims, _expectation(criterion))
+    at_stake = pl.format("; about {} at stake", money(pl.when(pl.col("at_stake") >= 1).then("at_stake")))
+    told = pl.concat_str(pl.format("{} ({})", comparison, "drugs"), at_stake, ignore_nulls=True)
+    hidden = pl.lit("the drugs and amounts are withheld, as they rest on few patients")
+    return pl.format("{}: {}.", title, pl.when(pl.col("drugs").is_null()).then(hidden).otherwise(told))
+
+
+def _expectation(criterion: Criterion) -> pl.Expr:
+    expected = pl.col("expected")
+    if isinstance(criterion, kinds.Change):  # This one is a real count, of the period before.
+        rough = pl.format("about {}", grouped(coarse(expected)))
+        few = pl.when(expected < SMALLEST_CELL).then(pl.lit("few or none")).otherwise(rough)
+        return pl.format("their own past suggests {}", few)
+    usual = pl.when(expected < 0.5).then(pl.lit("almost none")).otherwise(grouped(expected))
+    return pl.format(
+        "{} would have {}", pl.lit("a typical peer" if isinstance(criterion, WHOLE_PARTS) else "peers"), usual
     )
 
 

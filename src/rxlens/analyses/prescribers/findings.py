@@ -53,7 +53,7 @@ def findings(
 
 def _not_checked(ranker: Ranker, documents: Documents) -> list[str]:
     needs = {
-        "price": "prices (no costs to compare)",
+        "price": "prices (no costs, or too few prescribers share a product)",
         "foreign_drugs": "other specialties' drugs (too few specialties)",
         "change": "change over time (one period)",
     }

@@ -22,7 +22,8 @@ def sample(leads: pl.DataFrame) -> pl.DataFrame:
     places = leads.select("is_lead", "rank").with_row_index()
     first = places.filter("is_lead").sort("rank")["index"].head(MOST_LEADS)
     others = places.filter(~pl.col("is_lead"))["index"]
-    return leads[pl.concat([others.gather_every(len(others) // MOST_OTHERS + 1), first])]
+    evenly = np.linspace(0, len(others) - 1, min(len(others), MOST_OTHERS)).round().astype(int)
+    return leads[pl.concat([others[evenly], first])]
 
 
 def distributions(leads: pl.DataFrame) -> list[Figure]:

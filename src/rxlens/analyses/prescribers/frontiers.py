@@ -62,7 +62,9 @@ class Side:
     upper_tail: bool = True
 
     def bound(self, measures: Mapping[str, Floats]) -> float:
-        return float(at_percentiles(measures[self.measure], [self.percentile])[0])
+        """Ties at the percentile belong to the lower tail, so that a score of 0 is never high."""
+        value = at_percentiles(measures[self.measure], [self.percentile])[0]
+        return float(np.nextafter(value, np.inf) if self.upper_tail else value)
 
 
 def sides_of(settings: PrescriberSettings) -> list[Side]:

@@ -19,7 +19,7 @@ def opioid_shares(view: View) -> pl.DataFrame:
     return shares.sort("opioid_share", "group", descending=[True, False])
 
 
-def opioids_by_group(view: View) -> Figure:
+def opioids_by_group(view: View, prefix: str = "") -> Figure:
     shares = opioid_shares(view).sort("group")
     trace = {
         "type": "bar",
@@ -28,8 +28,8 @@ def opioids_by_group(view: View) -> Figure:
         "hovertext": [label(view.group_names[group], 80) for group in shares["group"]],
         "marker": {"color": ALERT},
     }
-    layout = {"yaxis": SHARE_AXIS, "xaxis": {"type": "category"}}
-    title = "Figure 2a. Expected opioid share of each drug group"
+    layout = {"yaxis": SHARE_AXIS, "xaxis": {"type": "category", "tickangle": 0}}
+    title = f"{prefix}Expected opioid share of each drug group"
     return Figure("opioids_by_group", title, [trace], "Drug group", "Opioids", layout, height=380)
 
 

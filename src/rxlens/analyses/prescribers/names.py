@@ -1,10 +1,12 @@
 """What criteria and measures are called on a page. Any other name is a drug type of the user's."""
 
-_CRITERIA = {
+_TYPES = {
     "opioid": "Opioids",
     "long_acting_opioid": "Long-acting opioids",
     "antibiotic": "Antibiotics",
     "antipsychotic": "Antipsychotics",
+}
+OTHER_CRITERIA = {
     "price": "High prices",
     "brand": "Dearer brands",
     "foreign_drugs": "Another specialty's drugs",
@@ -20,7 +22,10 @@ _MEASURES = {
     "gini_pattern_spread": "Standard deviation across periods",
 }
 
-NOT_DRUG_TYPES = tuple(_CRITERIA)[4:]
+
+def is_taken(type_name: str) -> bool:
+    """Whether columns named after this drug type would be mistaken for others."""
+    return type_name in OTHER_CRITERIA or type_name.split("_")[0] in ("gini", "reported", "risk", "strength")
 
 
 def type_title(name: str) -> str:
@@ -28,7 +33,7 @@ def type_title(name: str) -> str:
 
 
 def criterion_title(name: str) -> str:
-    return _CRITERIA.get(name) or f"{type_title(name)} drugs"
+    return (_TYPES | OTHER_CRITERIA).get(name) or f"{type_title(name)} drugs"
 
 
 def measure_title(name: str) -> str:

@@ -14,10 +14,15 @@ from rxlens.analyses.prescribers import frontiers, scoring
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.prescribers.time_weights import period_weights, spread, weighted_mean
 from rxlens.claims.periods import in_order
-from rxlens.claims.totals import SCALE
-from rxlens.kernels import Floats, Integers
+from rxlens.claims.totals import exact_sum
+from rxlens.kernels import Flags, Floats, Integers
 
 STRENGTH = "strength_"
+
+
+def column(values: Floats) -> pl.Series:
+    """Arrays mark the unknown with NaN, and tables with null."""
+    return pl.Series(values.ravel(), nan_to_null=True)
 
 
 class Ranker:
@@ -43,17 +48,17 @@ class Ranker:
     @cached_property
     def prescribers(self) -> pl.DataFrame:
         """What no setting changes. Names and specialties are the latest known."""
-        cost = (pl.col("cost") * SCALE).round().cast(pl.Int64)
         described = self.by_period.group_by("prescriber_id", maintain_order=True).agg(
             pl.col("name", "specialty", "state").last(ignore_nulls=True),
             claims=pl.col("claims").sum(),
-            cost=pl.when(cost.count() > 0).then(cost.sum() / SCALE),
+            cost=exact_sum(pl.col("cost")),
             periods=pl.len().cast(pl.Int64),
             lacks_peers=(pl.col("peers") == 0).any(),
             rests_on=pl.col("rests_on").max(),
+            has_small_cell=pl.col("has_small_cell").any(),
         )
         spreads = {
-            f"{name}_spread": pl.Series(spread(values, self.prescriber), nan_to_null=True)
+            f"{name}_spread": column(spread(values, self.prescriber))
             for name, values in self._measures.items()
         }
         return described.with_columns(**spreads)
@@ -77,6 +82,11 @@ class Ranker:
     def strength(self, settings: PrescriberSettings, strengths: Mapping[str, Floats] | None = None) -> Floats:
         """Each prescriber's combined strength, from this run's `strengths` unless others are given."""
         return scoring.combined_strength(strengths or self._strengths, *self._weights(settings))
+
+    def has_finding(
+        self, settings: PrescriberSettings, strengths: Mapping[str, Floats] | None = None
+    ) -> Flags:
+        return scoring.has_finding(strengths or self._strengths, *self._weights(settings))
 
     def _weights(self, settings: PrescriberSettings) -> tuple[dict[str, float], Integers, Floats]:
         by_criterion = scoring.criterion_weights(self.criteria, settings.weight)
@@ -103,10 +113,7 @@ class Ranker:
         else:
             is_lead = rank <= scoring.lead_count(score, settings.top)
         if settings.ranking == "evidence":
-            is_lead &= scoring.has_finding(self._strengths, *self._weights(settings))
-
-        def column(values: Floats) -> pl.Series:
-            return pl.Series(values, nan_to_null=True)
+            is_lead &= self.has_finding(settings)
 
         def level(name: str, thresholds: tuple[float, ...] = ()) -> pl.Expr:
             limits = thresholds or frontiers.at_percentiles(scores[name], settings.percentiles)

@@ -3,13 +3,15 @@
 import polars as pl
 
 from rxlens.analyses.prescribers.frontiers import USUAL_INDEX
-from rxlens.analyses.prescribers.names import measure_title
+from rxlens.analyses.prescribers.names import OTHER_CRITERIA, measure_title
 from rxlens.analyses.prescribers.ranking import Ranker
 from rxlens.analyses.prescribers.scoring import criterion_weights
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.prescribers.time_weights import period_weights
+from rxlens.claims.totals import exact_sum
 
 MOST_FINDINGS = 3
+ABOUT_MONEY = ["price", "brand"]
 LEAST_SHARE_OF_STRONGEST = 0.5
 
 
@@ -40,19 +42,26 @@ def _told(evidence: pl.LazyFrame, ranker: Ranker, settings: PrescriberSettings) 
     in_time = dict(zip(ranker.periods, period_weights(ranker.periods, settings) ** 0.5, strict=True))
     weight = pl.col("criterion").replace_strict(weights, return_dtype=pl.Float64)
     weight *= pl.col("period").replace_strict(in_time, return_dtype=pl.Float64)
-    weighed, cents = pl.col("weighed"), (pl.col("at_stake") * 100).round().cast(pl.Int64)
+    weighed, criterion = pl.col("weighed"), pl.col("criterion")
+    at_stake = exact_sum(pl.col("at_stake").clip(0)).over("prescriber_id", criterion)
+    # Several criteria often point at one drug. It is told once, by its type if that is among them.
+    subject = pl.when(criterion.is_in(ABOUT_MONEY)).then(criterion).otherwise("top_drug")
+    is_type = ~criterion.is_in(list(OTHER_CRITERIA))
     return (
-        evidence.with_columns(weighed=pl.col("strength") * weight)
+        evidence.with_columns(weighed=pl.col("strength") * weight, subject=subject)
         .filter(weighed > 0)
-        .with_columns(
-            at_stake=pl.when(cents > 0).then(cents.clip(0).sum().over("prescriber_id", "criterion") / 100)
+        .with_columns(at_stake=at_stake, text=pl.concat_str("text", _recurrence(), ignore_nulls=True))
+        .filter((weighed >= LEAST_SHARE_OF_STRONGEST * weighed.max().over("prescriber_id")) | is_type)
+        .sort(
+            weighed.max().over("prescriber_id", "subject"),
+            is_type,
+            weighed,
+            criterion,
+            "period",
+            descending=True,
         )
-        .with_columns(text=pl.concat_str("text", _recurrence(), ignore_nulls=True))
-        .sort("prescriber_id", weighed, "criterion", "period", descending=[False, True, False, True])
-        .filter(weighed >= LEAST_SHARE_OF_STRONGEST * weighed.first().over("prescriber_id"))
+        .unique(["prescriber_id", "subject"], keep="first", maintain_order=True)
         .unique(["prescriber_id", "criterion"], keep="first", maintain_order=True)
-        # Several criteria often point at one drug, which need be told only once.
-        .unique(["prescriber_id", "top_drug"], keep="first", maintain_order=True)
         .group_by("prescriber_id")
         .agg(
             pl.col("criterion", "at_stake").first(), findings=pl.col("text").head(MOST_FINDINGS).str.join(" ")

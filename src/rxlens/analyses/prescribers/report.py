@@ -7,8 +7,9 @@ import polars as pl
 
 from rxlens.analyses.prescribers import frontier_figures, group_figures, prescriber_figures
 from rxlens.analyses.prescribers.view import View
+from rxlens.claims.totals import exact_sum
 from rxlens.results import Listing, Report, Section
-from rxlens.results.disclosure import WITHHELD, is_small, withheld
+from rxlens.results.disclosure import WITHHELD, coarse, is_small, withheld
 from rxlens.results.report import shown
 
 MOST_LEADS_LISTED = 100
@@ -70,6 +71,10 @@ def _leads(leads: pl.DataFrame) -> Section:
         return Section("Leads", ["There are no leads. That does not clear those who were not assessed."])
     listed = leads.head(MOST_LEADS_LISTED)
     rows = [lead_cells(lead) for lead in listed.iter_rows(named=True)]
+    for row, (is_rough, claims) in zip(
+        rows, listed.select("has_small_cell", coarse(pl.col("claims"))).rows(), strict=True
+    ):
+        row[3] = f"about {claims:,.0f}" if is_rough else row[3]
     for row, is_hidden in zip(rows, listed.select(is_small(pl.col("rests_on"))).to_series(), strict=True):
         if is_hidden:
             row[3:] = [WITHHELD, WITHHELD, WITHHELD, "Rests on too few patients to show."]
@@ -167,7 +172,7 @@ def _groups(view: View) -> list[Section]:
     if len(view.periods) == 1:
         notes.append("Figure 3b, each specialty's trend, needs more than one period.")
     figures = [
-        group_figures.opioids_by_group(view),
+        group_figures.opioids_by_group(view, "Figure 2a. "),
         group_figures.top_drugs(view, group, "Figure 2b. "),
         *group_figures.group_by_specialty(view, group, ("Figure 3a. ", "Figure 3b. ")),
     ]
@@ -188,7 +193,7 @@ def _data(view: View) -> Section:
     summary = view.ranker.by_period.group_by("period").agg(
         prescribers=pl.len(),
         claims=pl.col("claims").sum(),
-        cost=pl.when(pl.col("cost").count() > 0).then(pl.col("cost").sum()),
+        cost=exact_sum(pl.col("cost")),
         drugs=pl.col("drugs").mean(),
         risk=pl.col("risk_score").mean(),
         rests_on=pl.col("rests_on").sum(),

@@ -133,7 +133,7 @@ class PrescriberSettings(Settings):
     )
     above: Mapping[str, float] = setting(
         {},
-        "A side of the rectangle: the measure is at or above this percentile.",
+        "A side of the rectangle: the measure is above this percentile.",
         section="Frontiers",
         between=(0, 100),
         metavar="MEASURE=PERCENTILE",

@@ -13,10 +13,10 @@ from rxlens.analyses.prescribers.documents import Documents
 from rxlens.analyses.prescribers.groups import Groups, fitting_sample
 from rxlens.analyses.prescribers.measures import cost_mix
 from rxlens.analyses.prescribers.peers import Panel
-from rxlens.analyses.prescribers.ranking import Ranker
+from rxlens.analyses.prescribers.ranking import Ranker, column
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.prescribers.specialties import Specialties
-from rxlens.kernels import Floats, Workers
+from rxlens.kernels import Flags, Floats, Workers
 
 PEERS_KEPT = 0.8
 # A rerun only has to land on another solution, so it stops early and sees fewer documents.
@@ -46,7 +46,7 @@ def stability(
     eligible = documents.claims >= settings.min_claims
     contenders = np.flatnonzero(eligible & is_contender[documents.prescriber])
 
-    def rerun(number: int) -> Floats:
+    def rerun(number: int) -> tuple[Floats, Flags]:
         seed = (settings.seed, settings.starts + number)
         rng = np.random.default_rng(seed)
         panel = Panel(documents, specialties, eligible & (rng.random(len(documents)) < PEERS_KEPT), rng)
@@ -68,17 +68,19 @@ def stability(
         again = {**criteria, **gini_criteria(documents, specialties, panel.rows, rows, theta, costs)}
         findings = assess(documents, contenders, again, panel, workers).findings
         strengths = {name: found.strength for name, found in findings.items()}
-        return scoring.ranks(ranker.strength(settings, strengths) - usual)
+        new_rank = scoring.ranks(ranker.strength(settings, strengths) - usual)
+        return new_rank, (new_rank <= leads) & ranker.has_finding(settings, strengths)
 
-    reranked = []
+    outcomes = []
     with progress.step("Checking how stable the leads are", settings.reruns) as advance:
         for number in range(settings.reruns):
-            reranked.append(rerun(number))
+            outcomes.append(rerun(number))
             advance(1)
+    reranked, are_leads = zip(*outcomes, strict=True)
     found = (
-        np.mean(np.array(reranked) <= leads, axis=0),
+        np.mean(are_leads, axis=0),
         np.fmin.reduce([rank, *reranked]),
         np.fmax.reduce([rank, *reranked]),
     )
-    columns = (pl.Series(np.where(is_contender, values, np.nan), nan_to_null=True) for values in found)
+    columns = (column(np.where(is_contender, values, np.nan)) for values in found)
     return pl.DataFrame(dict(zip(STABILITY, columns, strict=True))).cast(STABILITY)

@@ -10,7 +10,7 @@ from rxlens.analyses.prescribers.assessment import Assessment
 from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents, Part
 from rxlens.analyses.prescribers.groups import Groups
 from rxlens.analyses.prescribers.measures import Measures
-from rxlens.analyses.prescribers.ranking import STRENGTH
+from rxlens.analyses.prescribers.ranking import STRENGTH, column
 from rxlens.kernels import Flags, Floats, blocks, sum_by
 from rxlens.results.disclosure import SMALLEST_CELL
 
@@ -18,10 +18,6 @@ DRUGS_IN_A_NAME = 3
 LEAST_PROBABILITY_IN_A_NAME = 0.02
 BLOCK = 8_192
 LEADS_FIRST = ["prescriber_id", "name", "specialty", "state", "rank", "is_lead", "score", "reason"]
-
-
-def _column(values: Floats) -> pl.Series:
-    return pl.Series(values.ravel(), nan_to_null=True)
 
 
 def _grid(**axes: pl.Series) -> pl.DataFrame:
@@ -44,8 +40,8 @@ def prescriber_periods(
     return documents.table.with_columns(
         peers=pl.when(pl.Series(eligible)).then(pl.Series(assessment.peers)),
         **{f"{name}_claims": part.claims.astype(np.int64) for name, part in types.items()},
-        **{name: _column(values) for name, values in measures.by_document.items()},
-        **{STRENGTH + name: _column(found.strength) for name, found in assessment.findings.items()},
+        **{name: column(values) for name, values in measures.by_document.items()},
+        **{STRENGTH + name: column(found.strength) for name, found in assessment.findings.items()},
     )
 
 
@@ -100,7 +96,7 @@ def group_drugs(documents: Documents, groups: Groups) -> pl.DataFrame:
         group=_group_numbers(groups.model.topics),
         period=pl.Series(documents.period.levels),
         drug=pl.Series(documents.corpus.vocabulary),
-    ).with_columns(probability=_column(groups.beta.transpose(2, 0, 1)))
+    ).with_columns(probability=column(groups.beta.transpose(2, 0, 1)))
 
 
 def drugs(documents: Documents, types: Mapping[str, Part]) -> pl.DataFrame:
@@ -112,7 +108,7 @@ def drugs(documents: Documents, types: Mapping[str, Part]) -> pl.DataFrame:
             "drug": corpus.vocabulary,
             "claims": claims.astype(np.int64),
             "rests_on": corpus.word_sums(people).astype(np.int64),
-            **{name: part.drugs(corpus) for name, part in types.items()},
+            **{f"is_{name}": part.drugs(corpus) for name, part in types.items()},
         }
     )
 
@@ -133,8 +129,8 @@ def group_summary(
     grid = _grid(group=_group_numbers(len(names)), period=pl.Series(periods.levels))
     return grid.with_columns(
         name=pl.Series(names)[grid["group"] - 1],
-        share=_column(claims / claims.sum(axis=0)),
-        **{f"{name}_share": _column(values.T) for name, values in measures.type_in_group.items()},
+        share=column(claims / claims.sum(axis=0)),
+        **{f"{name}_share": column(values.T) for name, values in measures.type_in_group.items()},
     )
 
 
@@ -146,7 +142,7 @@ def specialty_mix(documents: Documents, measures: Measures) -> pl.DataFrame:
             period=pl.Series(documents.period.levels),
             group=_group_numbers(measures.specialty_mix.shape[2]),
         )
-        .with_columns(share=_column(measures.specialty_mix), cost_share=_column(measures.specialty_cost_mix))
+        .with_columns(share=column(measures.specialty_mix), cost_share=column(measures.specialty_cost_mix))
         .drop_nulls("share")
     )
 

@@ -24,7 +24,7 @@ function onInput({ target }) {
     const step = Number(target.dataset.step);
     target.value = (Math.round(target.value / step) * step).toFixed(2);
   }
-  for (const control of target.closest("fieldset").elements) {
+  for (const control of target.closest("fieldset").querySelectorAll("[name]")) {
     if (control.value === "" && !control.name.startsWith("tail.")) address.delete(control.name);
     else address.set(control.name, control.value);
   }
