@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from helpers import load
 
 from rxlens import InputError
@@ -53,6 +54,10 @@ def test_nhs_presentations_add_up_to_substances(shared):
         ("PartD_Prescriber_PUF_NPI_Drug_16 (1).csv", "2016"),
         ("Medicare Part D Prescribers 2022.csv", "2022"),
         ("extract_201709.csv", "2017-09"),
+        ("Feb 2017.csv", "2017-02"),
+        ("Q3 2017 summary.csv", "2017-Q3"),
+        ("Jan-Dec 2017.csv", "2017"),
+        ("FY2010-11.csv", "2010"),
         ("export 2026-11-30.csv", "all"),
         ("sample.csv", "all"),
     ],
@@ -70,7 +75,7 @@ def test_a_file_without_a_year_among_others_is_asked_about(saved):
 
 def test_two_undated_years_are_not_added_together(saved):
     own = "prescriber_id,drug,claims\n1,aspirin,{}\n"
-    with pytest.raises(InputError, match="both hold rows for the same prescriber"):
+    with pytest.raises(InputError, match="give different counts for the same prescriber"):
         load(saved("first.csv", own.format(20)), saved("second.csv", own.format(30)))
 
 
@@ -79,8 +84,46 @@ def test_nothing_is_counted_twice(saved, tmp_path):
     state = saved("state_DY22.csv", CMS + ROW)
     totals, intake = load(nation, nation, state)
     assert (totals.rows.claims.sum(), intake.rows["netted"]) == (40, 1)
-    with pytest.raises(InputError, match="is a copy of"):
-        load(nation, shutil.copy(nation, tmp_path / "copy_DY22.csv"))
+    assert load(nation, shutil.copy(nation, tmp_path / "copy_DY22.csv"))[0].rows.claims.sum() == 40
+
+
+def test_an_extract_beside_its_source_counts_once_but_two_plans_add_up(shared, plan):
+    month = shared / "nhs" / "epd_201709.csv"
+    rows = pl.read_csv(month, infer_schema=False)
+    totals, intake = load(month, extract := rows.filter(PRACTICE_CODE="L84073"))
+    assert (totals.rows.claims.sum(), intake.rows["netted"]) == (rows["ITEMS"].cast(int).sum(), len(extract))
+    other_plan = plan.totals.with_columns(claims=11, cost=pl.col("cost") + 5)
+    assert load(plan.totals, other_plan)[0].rows.claims.sum() == plan.totals["claims"].sum() + 11 * len(
+        other_plan
+    )
+
+
+@pytest.mark.parametrize("header", ["NPI,drug,claims,note", "prescriber_id,drug,claims,year"])
+def test_a_shared_header_does_not_make_a_file_cmss(saved, header):
+    assert load(saved("a.csv", f"{header}\n" + "1,aspirin,1,2016\n" * 30))[0].rows.claims.sum() == 30
+
+
+def test_a_pivot_table_with_blank_labels_is_refused(saved):
+    with pytest.raises(InputError, match="pivot table"):
+        load(saved("a.csv", "prescriber_id,drug,claims\n1,a,20\n,b,20\n,c,20\n"))
+
+
+def test_a_prescribers_table_that_matches_nothing_is_refused(saved):
+    with pytest.raises(InputError, match="same year"):
+        load(saved("d_DY21.csv", CMS + ROW), saved("p_DY22.csv", "prescriber_id,risk_score\n1,1.5\n"))
+
+
+def test_a_summary_sheet_is_harmless_but_a_sheet_with_a_wrong_header_is_refused(tmp_path):
+    def workbook(last_header):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            pl.DataFrame({"prescriber_id": "1", "drug": ["a"], "claims": 20}).write_excel(book, "2015")
+            pl.DataFrame({"prescriber_id": ["1"], "claims": 50}).write_excel(book, "Summary")
+            pl.DataFrame({"prescriber_id": "1", "drug": ["a"], last_header: 30}).write_excel(book, "2016")
+        return tmp_path / "a.xlsx"
+
+    assert load(workbook("claims"))[0].rows.claims.tolist() == [20, 30]
+    with pytest.raises(InputError, match=r"a\.xlsx/2016: found no header for claims"):
+        load(workbook("claim count"))
 
 
 def test_blanks_are_set_aside_and_counted(saved):
@@ -106,7 +149,7 @@ def test_the_file_by_provider_gives_the_risk_score_of_its_year(saved, by_provide
 
 @pytest.mark.parametrize(
     "other",
-    ["prescriber_id,specialty,medicine,claims\n1,x,a,20\n1,x,b,20\n", "doctor,drug,claims\n1,a,20\n"],
+    ["prescriber_id,specialty,medicine,claims\n1,x,a,20\n1,x,b,20\n", "doctor,drug,claims\n1,a,20\n2,a,20\n"],
 )
 def test_totals_with_an_unknown_column_do_not_pass_for_another_table(saved, other):
     with pytest.raises(InputError, match=r"other_DY22\.csv: found no header for"):
@@ -122,6 +165,8 @@ def test_filters_ignore_letter_case_and_count_what_they_leave_out(real_file):
     assert sum(intake.set_aside.values()) == 19_997 - len(plain)
     with pytest.raises(InputError, match="0 of 19,997 rows"):
         load(real_file, state=["Atlantis"])
+    with pytest.raises(InputError, match='"Atlantis" matches no row'):
+        load(real_file, state=["NY", "Atlantis"])
 
 
 def test_months_roll_up_and_mixed_lengths_are_refused():

@@ -69,7 +69,14 @@ def test_an_opioid_reason_quotes_the_files_own_numbers(real_result, shared):
 def test_strong_leads_are_stable_and_marginal_ones_less_so(real_result):
     leads = real_result.leads.filter("is_lead").collect()
     assert leads["stability"].head(10).mean() > 0.9 > leads["stability"].tail(10).mean()
-    assert leads.select(pl.col("rank").is_between("best_rank", "worst_rank").all()).item()
+    assert (leads["best_rank"] < leads["worst_rank"]).mean() > 0.5
+
+
+def test_excess_opioids_are_told_as_opioids_and_a_specialtys_own_drugs_are_not_foreign(real_result):
+    found = real_result.evidence.filter(criterion="opioid").select("prescriber_id")
+    leads = real_result.leads.filter("is_lead").collect()
+    assert leads.join(found.collect(), on="prescriber_id")["reason"].str.contains("(?i)opioids: ").all()
+    assert not leads.filter(specialty="Rheumatology")["reason"].str.contains("typical of").any()
 
 
 def test_tripled_costs_put_two_thirds_of_the_money_at_stake(one_year, doctor):

@@ -34,7 +34,7 @@ def test_a_stored_model_says_what_it_did_with_the_unseen(plan, plan_folder):
 
 def test_a_model_of_other_drugs_or_a_damaged_one_is_refused(one_year, plan_folder, tmp_path):
     with pytest.raises(InputError, match="100% of the claims are for drugs"):
-        quick(one_year.with_columns(drug="x" + pl.col("drug")), model=plan_folder)
+        rxlens.prescribers(one_year.with_columns(drug="x" + pl.col("drug")), model=plan_folder)
     with np.load(plan_folder / "model.npz") as stored:
         np.savez(tmp_path / "model.npz", **(dict(stored) | {"gamma": stored["gamma"][:2]}))
     with pytest.raises(InputError, match="damaged"):

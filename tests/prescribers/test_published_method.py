@@ -127,7 +127,7 @@ def test_a_rectangle_with_an_upper_and_a_lower_tail(plan_result):
     settings = PrescriberSettings.gather(rank_by="rectangle", above="gini_cost=60", below="gini_pattern=50")
     leads = Ranker(plan_result.prescriber_periods.collect()).leads(settings)
     cost, pattern = leads["gini_cost"], leads["gini_pattern"]
-    inside = (cost >= np.percentile(cost, 60)) & (pattern <= np.percentile(pattern, 50))
+    inside = (cost > np.percentile(cost, 60)) & (pattern <= np.percentile(pattern, 50))
     assert inside.any()
     assert leads["is_lead"].to_list() == leads["in_rectangle"].to_list() == inside.to_list()
 

@@ -55,6 +55,15 @@ SAVED = {
     "empty last columns": text([[*row, "", ""] for row in (HEADER, *ROWS)]).encode(),
     "rows end with a separator": text([HEADER, *([*row, ""] for row in ROWS)]).encode(),
     "labelled total": text([HEADER, *ROWS, ["Grand Total", "", "", "1256", "12353.75"]]).encode(),
+    "subtotals": text(
+        [
+            HEADER,
+            *ROWS[:2],
+            ["0012", "", "All drugs", "1211", ""],
+            ["0012 Total", "", "", "1211", ""],
+            ROWS[2],
+        ]
+    ).encode(),
     "unlabelled total": text([HEADER, *ROWS, ["", "", "", "1256", "12353.75"]]).encode(),
     "note below": (text() + "\nSource: plan extract\n").encode(),
     "files joined": (text([HEADER, ROWS[0]]) + text([HEADER, *ROWS[1:]])).encode(),

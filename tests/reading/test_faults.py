@@ -67,6 +67,13 @@ def test_a_file_cut_off_in_its_last_row_loses_only_that_row(saved):
     assert read(saved(HEADER + GOOD * 30 + "2,aspirin,3"))[1].rejected["line"].to_list() == [32]
 
 
+def test_an_accountants_zero_a_masked_headcount_and_a_drug_called_total(saved):
+    rows, _ = read(
+        saved("prescriber_id,drug,claims,cost,beneficiaries\n1,Total Parenteral Nutrition,20, $-   ,<11\n")
+    )
+    assert rows.select("drug", "cost", "beneficiaries").rows() == [("Total Parenteral Nutrition", 0, 1)]
+
+
 def test_an_open_decimal_mark_stops_the_run_until_it_is_named(saved):
     path = saved("prescriber_id;drug;claims;cost\n1;a;20;1,234\n")
     with pytest.raises(InputError, match=r'"cost".*line 2.*\n.*--decimal'):
@@ -84,7 +91,7 @@ def test_a_row_far_down_settles_the_mark_for_the_rows_above(saved, monkeypatch):
 @pytest.mark.parametrize(
     ("spellings", "period"),
     [
-        (["2017", "2017.0", "CY2017", "FY 2017", "2,017"], "2017"),
+        (["2017", "2017.0", "CY2017", "FY 2017", "FY2017-18", "2,017"], "2017"),
         (["2017Q3", "2017-q3", "Q3 2017"], "2017-Q3"),
         (["201709", "2017_09", "2017-9", "09/2017", "Sep-17", "September 2017", "2017M09"], "2017-09"),
         (

@@ -43,11 +43,38 @@ def test_the_report_shows_nothing_that_rests_on_few_patients(one_year):
     ]
 
 
-def test_a_reason_does_not_give_away_a_small_remainder(one_year):
-    totals = pl.concat([one_year, rows("MILL", ["Oxycodone HCl", "Lisinopril"], [2_000, 3])], how="diagonal")
-    reason = quick(totals).leads.filter(prescriber_id="MILL").collect()["reason"].item()
-    assert "all or nearly all claims" in reason
-    assert "2,000" not in reason
+def listed(totals, who):
+    (row,) = (row for row in quick(totals).report.sections[0].listing.rows if row[1] == who)
+    return " ".join(row)
+
+
+def test_no_subtraction_within_a_lead_gives_a_small_cell(one_year):
+    mill = rows("MILL", ["Oxycodone HCl", "Quetiapine Fumarate", "Lisinopril"], [904, 907, 3])
+    text = listed(pl.concat([one_year, mill], how="diagonal"), "MILL")
+    assert "Opioids: about 900 claims" in text
+    assert not [exact for exact in ("904", "907", "1,814") if exact in text]
+
+
+def test_a_change_does_not_quote_a_small_past(plan):
+    past = rows("CHANGED", ["Lisinopril", "Metformin HCl"], [7, 993], period=2021)
+    totals = pl.concat(
+        [plan.totals, past, rows("CHANGED", ["Lisinopril"], 1_000, period=2022)], how="diagonal_relaxed"
+    )
+    (text,) = quick(totals).evidence.filter(prescriber_id="CHANGED", criterion="change").collect()["text"]
+    assert "their own past suggests few or none" in text
+
+
+def test_one_patients_cost_is_neither_shown_nor_blamed_on_another_drug(one_year):
+    own = rows(
+        "DEAR",
+        ["Omeprazole", "Lisinopril"],
+        [12, 40],
+        cost=[90_000, 400],
+        fills_30day=40,
+        beneficiaries=[1, 20],
+    )
+    totals = pl.concat([one_year, own.with_columns(brand="drug")], how="diagonal_relaxed")
+    assert "High prices: the drugs and amounts are withheld" in listed(totals, "DEAR")
 
 
 def test_a_small_period_is_withheld_with_another(plan):
