@@ -30,7 +30,7 @@ class Content:
         self._fractions = np.ones(words)
         self._multipliers = np.ones((words, topics + levels))
         lasso_work = 10 * levels * topics if levels > 1 else 0
-        self.blocks = blocks_by_work(frequency + lasso_work, least=10_000, most=16)
+        self.blocks = blocks_by_work(frequency + lasso_work, least=4_000, most=16)
 
     def expected_counts(self, block: slice, beta: Floats, theta: Floats, ratios: Floats) -> Floats:
         """Y as [word, level, topic], for the words of `block`."""

@@ -1,6 +1,7 @@
 """How far each lead depends on chance: rank again, from other starts of the model and other peers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,8 @@ from rxlens.analyses.prescribers.specialties import Specialties
 from rxlens.kernels import Flags, Floats, Workers
 
 PEERS_KEPT = 0.8
-# A rerun only has to land on another solution, so it stops early and sees fewer documents.
+# A rerun only has to land on another solution, so it stops early, sees fewer documents, and has one β
+# for all periods.
 TOLERANCE, MOST_ITERATIONS, MOST_FIT_DOCUMENTS = 1e-4, 25, 2_000
 # In large data only those who could plausibly become leads are ranked again.
 CONTENDERS_PER_LEAD, FEWEST_CONTENDERS = 2, 2_000
@@ -53,7 +55,7 @@ def stability(
         rows = np.union1d(contenders, panel.rows)
         model = groups.model
         if groups.fit:
-            sample = fitting_sample(groups.corpus, MOST_FIT_DOCUMENTS, seed)
+            sample = fitting_sample(replace(groups.corpus, content=None), MOST_FIT_DOCUMENTS, seed)
             model = topics.fit(
                 sample,
                 model.topics,
