@@ -126,6 +126,17 @@ def test_a_summary_sheet_is_harmless_but_a_sheet_with_a_wrong_header_is_refused(
         load(workbook("claim count"))
 
 
+def test_merging_entries_on_the_way_changes_nothing(plan, monkeypatch):
+    shuffled = plan.totals.sample(fraction=1, shuffle=True, seed=0)
+    whole, _ = load(shuffled)
+    monkeypatch.setattr("rxlens.claims.gathering.USUAL_ROOM", 1_000)
+    monkeypatch.setattr("rxlens.reading.binary.BATCH_ROWS", 2_000)
+    merged, _ = load(shuffled)
+    assert merged.documents.equals(whole.documents)
+    assert np.array_equal(merged.rows.document, whole.rows.document)
+    assert np.array_equal(merged.rows.cost, whole.rows.cost)
+
+
 def test_blanks_are_set_aside_and_counted(saved):
     rows = "1,a,20,\n1,b,,5\n,c,20,5\n1,d,0,5\n1,e,20,5\n"
     totals, intake = load(saved("a.csv", "prescriber_id,drug,claims,cost\n" + rows))

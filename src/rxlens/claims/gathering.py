@@ -11,8 +11,10 @@ from rxlens.claims.totals import Rows
 from rxlens.kernels import Integers
 from rxlens.reading import Schema
 
-WHO = ["prescriber_id", "period", "name", "first_name", "specialty", "state", "risk_score"]
+WHO = ["prescriber_id", "period", "name", "first_name", "specialty", "state", "risk_score", "table"]
 WHAT = ["drug", "brand", "bnf_code", "unit"]
+# Entries of `who` that may pile up before their repeats are merged.
+USUAL_ROOM = 2_500_000
 NOT_SELECTED = "outside the chosen states or specialties"
 
 
@@ -36,7 +38,7 @@ def is_one_of(column: pl.Series, wanted: Sequence[str]) -> pl.Series:
 
 
 class Gatherer:
-    """Rows point at entries of `who` and `what`, which repeat from one batch to the next."""
+    """Rows point at entries of `who` and `what`, which may repeat from one batch to the next."""
 
     def __init__(self, wanted: Mapping[str, Sequence[str]]) -> None:
         self.wanted = {column: names for column, names in wanted.items() if names}
@@ -45,6 +47,7 @@ class Gatherer:
         self.who: list[pl.DataFrame] = []
         self.what: list[pl.DataFrame] = []
         self.rows: list[Rows] = []
+        self._room = USUAL_ROOM
 
     def add(self, batch: pl.DataFrame, table: int, period: str | None) -> None:
         has_cost = "cost" in batch.columns
@@ -69,7 +72,7 @@ class Gatherer:
         )
         self.rows.append(
             Rows(
-                document=_enter(batch.with_columns(table=table), [*WHO, "table"], self.who),
+                document=_enter(batch.with_columns(table=table), WHO, self.who),
                 product=_enter(batch, WHAT, self.what),
                 claims=batch["claims"].to_numpy(),
                 cost=batch["cost"].fill_null(0).to_numpy(),
@@ -77,6 +80,16 @@ class Gatherer:
                 patients=batch["beneficiaries"].cast(pl.Float32).to_numpy(),
             )
         )
+        if sum(map(len, self.who)) > self._room:
+            self._merge_who()
+
+    def _merge_who(self) -> None:
+        """In a file that is not sorted by prescriber, nearly every row would keep an entry of its own."""
+        entries, self.who = pl.concat(self.who), []
+        places = _enter(entries, WHO, self.who)
+        for rows in self.rows:
+            rows.document = places[rows.document]
+        self._room = max(USUAL_ROOM, 2 * len(self.who[0]))
 
     def _keep(self, batch: pl.DataFrame, kept: pl.Series, reason: str) -> pl.DataFrame:
         self.set_aside[reason] += int((~kept).sum())
