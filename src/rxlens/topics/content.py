@@ -11,7 +11,7 @@ from rxlens.topics.corpus import Corpus
 LEAST_EXPECTED_COUNT = 1e-10
 # Selecting the lasso's penalties is the dearest step, and they barely move once topics take shape.
 OPENING_ITERATIONS = 2
-# After those, β goes this much further than EM's step, in logs. It saves a quarter of the iterations.
+# After those, β goes this much further than EM's step, in logs. It saves iterations.
 OVERSHOOT, LARGEST_RATIO = 0.75, 4.0
 
 
