@@ -5,7 +5,7 @@ import polars as pl
 import rxlens
 from benchmarks import planting
 
-# The score was developed on seeds under 200.
+# The score was tuned on seeds under 200.
 SEEDS = range(1_000, 1_020)
 PLANTED_IN_A_RUN = 24
 METHODS = ("default", "paper")
