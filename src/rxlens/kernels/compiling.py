@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
 
 @cache
 def _announce_compilation() -> None:
-    progress.note("Compiling for this machine. This happens once; later runs start at once.")
+    progress.note("Compiling for this machine. Later runs reuse it.")
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]
