@@ -33,10 +33,8 @@ def documents_of(who: pl.DataFrame, periods: Sequence[str]) -> tuple[pl.DataFram
 
 def described(documents: pl.DataFrame, prescribers: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, int]:
     """The documents with what the prescribers tables add, and how many of those rows match none."""
-    documents, unmatched = (
-        documents.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _REPORTED),
-        0,
-    )
+    documents = documents.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _REPORTED)
+    unmatched = 0
     if sum(map(len, prescribers)):
         documents, unmatched = _filled(documents, pl.concat(prescribers))
     documents = respelt(documents.with_columns(claims=1), "specialty").with_columns(

@@ -10,6 +10,7 @@ from rxlens.claims.schemas import TOTALS
 from rxlens.claims.totals import Rows
 from rxlens.kernels import Integers
 from rxlens.reading import Schema
+from rxlens.reading.layouts import NUMBER_KINDS
 
 WHO = ["prescriber_id", "period", "name", "first_name", "specialty", "state", "risk_score", "table"]
 WHAT = ["drug", "brand", "bnf_code", "unit"]
@@ -22,7 +23,7 @@ def with_all_columns(batch: pl.DataFrame, schema: Schema, period: str | None) ->
     absent = {
         column: pl.lit(
             period if column == "period" else None,
-            pl.Float64 if kind in ("count", "headcount", "number") else pl.Categorical,
+            pl.Float64 if kind in NUMBER_KINDS else pl.Categorical,
         )
         for column, kind in schema.columns.items()
         if column not in batch.columns

@@ -26,5 +26,4 @@ def check_is_not_totals(table: Table, rows: pl.DataFrame) -> None:
 
 
 def _not_totals(table: Table) -> InputError:
-    missing = [column for column in TOTALS.needs if column not in table.header.positions]
-    return InputError(no_header(table.name, TOTALS, missing))
+    return InputError(no_header(table.name, TOTALS, table.header.positions))

@@ -28,8 +28,7 @@ def with_options(settings: type[Settings]) -> Callable[[Command], Command]:
 def value_name(setting: Declaration) -> str:
     if setting.kind is bool:
         return ""
-    is_whole = int in (setting.kind, *get_args(setting.kind))
-    is_number = is_whole or float in (setting.kind, *get_args(setting.kind))
+    is_number = not {int, float}.isdisjoint((setting.kind, *get_args(setting.kind)))
     return "|".join(setting.choices) or setting.metavar or ("N" if is_number else "TEXT")
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from rxlens.reading.cells import PROBLEM
-from rxlens.reading.layouts import Header
+from rxlens.reading.layouts import NUMBER_KINDS, Header
 
 TOTAL = (
     r"(?i)^\W*("
@@ -63,7 +63,7 @@ def _keys(header: Header) -> list[str]:
 
 def _needed_numbers(header: Header) -> list[str]:
     schema = header.layout.schema
-    return [column for column in schema.needs if schema.columns[column] in ("count", "number")]
+    return [column for column in schema.needs if schema.columns[column] in NUMBER_KINDS]
 
 
 def _text(column: str) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -11,6 +11,7 @@ from rxlens.reading.limits import MOST_COLUMNS
 
 Kind = Literal["id", "text", "count", "headcount", "number", "flag", "period"]
 
+NUMBER_KINDS = ("count", "headcount", "number")
 FEWEST_PUBLISHED_HEADERS = 3
 
 
@@ -25,6 +26,9 @@ class Schema:
     needs: tuple[str, ...]
     # A header with one of these belongs to another table, even if that one lacks a column.
     never: tuple[str, ...] = ()
+
+    def missing(self, found: Container[str]) -> list[str]:
+        return [column for column in self.needs if column not in found]
 
 
 @dataclass(frozen=True)
@@ -106,8 +110,8 @@ class HeaderSearch:
         )
         # The best fit decides: a file that lacks one column of its table is not some lesser table.
         fitting = [pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)]
-        layout, found = max(fitting, key=lambda pair: (len(pair[1]), not _lacks(*pair)))
-        if _lacks(layout, found):
+        layout, found = max(fitting, key=lambda pair: (len(pair[1]), not pair[0].schema.missing(pair[1])))
+        if layout.schema.missing(found):
             return None
         self._check_unique(names, keys, found.values())
         return Header(layout if layout.published(keys) else layout.borrowed(), names, found)
@@ -130,19 +134,14 @@ class HeaderSearch:
         """Names only our own columns: in a file without a header, the first row is someone's data."""
         if self._is_empty:
             return NoHeaderError(f"{self._source} is empty.")
-        schema = self._layouts[0].schema
-        missing = [column for column in schema.needs if column not in self._found]
-        return NoHeaderError(no_header(self._source, schema, missing))
+        return NoHeaderError(no_header(self._source, self._layouts[0].schema, self._found))
 
 
-def no_header(source: str, schema: Schema, missing: Sequence[str]) -> str:
+def no_header(source: str, schema: Schema, found: Container[str]) -> str:
+    missing = schema.missing(found)
     options = " ".join(f"--column {column}=HEADER" for column in missing)
     return (
         f"{source}: found no header for {', '.join(missing)}. "
         f"A table of {schema.name} needs {', '.join(schema.needs)}.\n"
         f"If the file has other names for them, pass {options}."
     )
-
-
-def _lacks(layout: Layout, found: Mapping[str, object]) -> bool:
-    return any(column not in found for column in layout.schema.needs)

@@ -59,7 +59,7 @@ def controls(ranking: Ranking) -> dict[str, Any]:
     else:
         most = max(float(in_time.max()), 3)
         time = [Slider(f"time_weight.{p}", p, w, most) for p, w in zip(ranker.periods, in_time, strict=True)]
-    in_index = settings.index_weight or dict.fromkeys(frontiers.USUAL_INDEX, 1.0)
+    in_index = frontiers.index_weights(settings)
     sides = {side.measure: side for side in frontiers.sides_of(settings)}
     return {
         "ranking": settings.ranking,

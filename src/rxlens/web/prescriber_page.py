@@ -109,9 +109,7 @@ def _drugs(drugs: pl.DataFrame, view: View) -> Listing:
 
 def _groups(period: Mapping[str, Any], view: View) -> list[tuple[int, str, str, str]]:
     own = view.of_prescriber("mix", period["prescriber_id"]).filter(period=period["period"])
-    peers = view.specialty_mix.filter(
-        pl.col("specialty").eq_missing(period["specialty"]), period=period["period"]
-    )
+    peers = view.benchmark(period["specialty"], period["period"])
     top = own.join(peers, on="group").sort("share", descending=True).head(MOST_GROUPS)
     return [
         (group, view.group_names[group], f"{share:.0%}", f"{usual:.0%}")

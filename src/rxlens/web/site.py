@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 from rxlens.analyses.prescribers.reasons import with_reasons
 from rxlens.analyses.prescribers.settings import PrescriberSettings
-from rxlens.analyses.prescribers.stability import STABILITY
+from rxlens.analyses.prescribers.stability import STABILITY, unmeasured
 from rxlens.analyses.prescribers.view import View
 from rxlens.api import open_result
 from rxlens.results import result_folder
@@ -65,8 +65,7 @@ class Site:
                 return self._as_run
             if settings != self._latest.settings:
                 # Stability was measured under the run's own settings, and holds for no others.
-                unknown = pl.DataFrame(schema=STABILITY).clear(len(self._as_run.by_key))
-                self._latest = Ranking(view, settings, unknown)
+                self._latest = Ranking(view, settings, unmeasured(len(self._as_run.by_key)))
             return self._latest
 
 

@@ -10,7 +10,7 @@ from rxlens import progress
 from rxlens.analyses.prescribers import frontiers, tables
 from rxlens.analyses.prescribers.assessment import assess
 from rxlens.analyses.prescribers.criteria import gini_criteria, observed_criteria
-from rxlens.analyses.prescribers.documents import Cells, Documents, Part, documents_of
+from rxlens.analyses.prescribers.documents import Cells, Documents, documents_of
 from rxlens.analyses.prescribers.evidence import evidence_table
 from rxlens.analyses.prescribers.findings import describe_model, findings
 from rxlens.analyses.prescribers.groups import MODEL_FILE, find_groups, load_model, save_model
@@ -41,20 +41,22 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
     stored = load_model(settings.model) if settings.model else None
     if stored and (settings.search_groups or settings.groups not in (None, stored.topics)):
         raise InputError(f"--model has {stored.topics} groups. Leave out --groups and --search-groups.")
-    documents, types, prices, intake = _prepare(inputs, settings)
+    documents, prices, intake = _prepare(inputs, settings)
 
     with Workers(settings.threads) as workers:
         with progress.step("Describing each specialty"):
             specialties = Specialties.of(documents)
-            criteria = observed_criteria(documents, specialties, types, prices, settings.min_claims)
+            criteria = observed_criteria(documents, specialties, prices, settings.min_claims)
         # A slip in the settings should not have to wait for the fit.
         period_weights(documents.period.levels, settings)
         criterion_weights([*criteria, "pattern", "cost_pattern"], settings.weight)
-        frontiers.check_measures(settings, ["gini_pattern", "gini_cost", *(f"{t}_score" for t in types)])
+        frontiers.check_measures(
+            settings, ["gini_pattern", "gini_cost", *(f"{t}_score" for t in documents.types)]
+        )
 
         groups = find_groups(documents, stored, settings, workers)
         with progress.step("Measuring concentration"):
-            measures = measure(documents, groups.beta, groups.theta, types, workers)
+            measures = measure(documents, groups.beta, groups.theta, workers)
 
         eligible = documents.claims >= settings.min_claims
         with progress.step("Comparing with peers", int(eligible.sum())) as advance:
@@ -65,7 +67,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
             )
             assessment = assess(documents, everyone[eligible], criteria, panel, workers, advance)
 
-        ranker = Ranker(tables.prescriber_periods(documents, types, measures, assessment, eligible))
+        ranker = Ranker(tables.prescriber_periods(documents, measures, assessment, eligible))
         steadiness = stability(documents, specialties, criteria, groups, ranker, settings, workers)
 
     with progress.step("Giving reasons"):
@@ -73,7 +75,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
         leads = ranker.leads(settings).hstack(steadiness)
         leads = tables.ordered_leads(with_reasons(leads, evidence.lazy(), ranker, settings))
 
-    drugs = tables.drugs(documents, types)
+    drugs = tables.drugs(documents)
     named: dict[str, pl.DataFrame | pl.LazyFrame] = {
         "leads": leads,
         "evidence": evidence,
@@ -98,9 +100,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
     return Result(lazy, record, partial(build_report, lazy, record), attachments)
 
 
-def _prepare(
-    inputs: Inputs, settings: PrescriberSettings
-) -> tuple[Documents, dict[str, Part], Prices, Intake]:
+def _prepare(inputs: Inputs, settings: PrescriberSettings) -> tuple[Documents, Prices, Intake]:
     """All that needs the rows by product, which take a gigabyte for a nation and go when it ends."""
     selection = Selection(**{field.name: getattr(settings, field.name) for field in fields(Selection)})
     totals, intake = load_totals(inputs, settings, selection)
@@ -113,5 +113,4 @@ def _prepare(
     with progress.step("Comparing prices"):
         cells = Cells(totals)
         documents = documents_of(totals, cells)
-        types = {flags.name: cells.part(flags.to_numpy()[totals.rows.product]) for flags in totals.types}
-        return documents, types, compare_prices(totals, cells, documents), intake
+        return documents, compare_prices(totals, cells, documents), intake

@@ -13,8 +13,15 @@ import numpy as np
 
 from rxlens.analyses.prescribers.criteria import HALF_SIZE_CLAIMS, Criterion, ForeignDrugs
 from rxlens.analyses.prescribers.documents import Documents
-from rxlens.analyses.prescribers.peers import FEWEST_PEERS, Circle, Neighbours, Panel, usual_values
-from rxlens.kernels import Floats, Integers, Workers, blocks, run_starts
+from rxlens.analyses.prescribers.peers import (
+    FEWEST_PEERS,
+    Circle,
+    Neighbours,
+    Panel,
+    by_period_and_specialty,
+    usual_values,
+)
+from rxlens.kernels import Floats, Integers, Workers, blocks
 
 BLOCK = 256
 
@@ -69,10 +76,8 @@ def assess(
                 _judge(criterion, block, panel_values[name], neighbours, found.findings[name])
         advance(len(block))
 
-    specialty, period = documents.specialty.codes[rows], documents.period.codes[rows]
-    order = np.lexsort((specialty, period))
     parts = []
-    for group in np.split(rows[order], run_starts(period[order], specialty[order])[1:]):
+    for group in by_period_and_specialty(documents, rows):
         if len(group):
             circle = panel.circle(documents.specialty.codes[group[0]], documents.period.codes[group[0]])
             parts += [(group[block], circle) for block in blocks(len(group), BLOCK)]

@@ -5,7 +5,6 @@ A document's strongest column counts.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -218,14 +217,12 @@ class Gini(Criterion):
 
 
 def observed_criteria(
-    documents: Documents,
-    specialties: Specialties,
-    types: Mapping[str, Part],
-    prices: Prices,
-    least_claims: int,
+    documents: Documents, specialties: Specialties, prices: Prices, least_claims: int
 ) -> dict[str, Criterion]:
     """The criteria that need no topic model, less those that these data cannot support."""
-    criteria: dict[str, Criterion] = {name: DrugType(documents, part) for name, part in types.items()}
+    criteria: dict[str, Criterion] = {
+        name: DrugType(documents, part) for name, part in documents.types.items()
+    }
     if prices.expected.any():
         criteria["price"] = Price(documents, prices)
     if prices.dear.claims.any():

@@ -40,15 +40,18 @@ class Documents:
     specialty: Factor
     period: Factor
     risk: Floats | None
-    risk_imputed: int
     cell_cost: Floats
     cell_patients: Floats
-    opioids: Part
+    types: dict[str, Part]  # Opioids, antibiotics and so on.
     spared: Part  # Treatment of addiction.
     currency: str
 
     def __len__(self) -> int:
         return len(self.corpus)
+
+    @property
+    def risk_imputed(self) -> int:
+        return 0 if self.risk is None else self.table["risk_score"].null_count()
 
     @cached_property
     def claims(self) -> Floats:
@@ -76,7 +79,7 @@ class Documents:
         Opioids barely count, or prescribing many would itself choose look-alikes who do so too.
         """
         weights = self.corpus.counts * (
-            1 - (1 - OPIOID_WEIGHT_IN_PRACTICE) * self.opioids.fractions.astype(np.float32)
+            1 - (1 - OPIOID_WEIGHT_IN_PRACTICE) * self.types["opioid"].fractions.astype(np.float32)
         )
         weights /= np.repeat(self.corpus.document_sums(weights), self.corpus.lengths)
         return np.sqrt(weights, dtype=np.float32)
@@ -135,13 +138,11 @@ def documents_of(totals: Totals, cells: Cells) -> Documents:
             pl.col("reported_beneficiaries"), pl.Series(rests_on(cells.counts, patients, firsts))
         ).cast(pl.Int64),
     )
-    imputed = 0 if risk is None else table["risk_score"].null_count()
-    opioids, spared = (
-        cells.part(f[rows.product]) for f in (totals.types["opioid"].to_numpy(), totals.spared)
-    )
+    types = {flags.name: cells.part(flags.to_numpy()[rows.product]) for flags in totals.types}
+    spared = cells.part(totals.spared[rows.product])
     cell_cost[~priced] = np.nan
     return Documents(
-        table, corpus, specialty, period, risk, imputed, cell_cost, patients, opioids, spared, totals.currency
+        table, corpus, specialty, period, risk, cell_cost, patients, types, spared, totals.currency
     )
 
 

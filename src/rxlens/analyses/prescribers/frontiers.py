@@ -82,9 +82,12 @@ def rectangle_margin(measures: Mapping[str, Floats], sides: Sequence[Side]) -> F
     return np.min(margins, axis=0)
 
 
+def index_weights(settings: PrescriberSettings) -> Mapping[str, float]:
+    return settings.index_weight or dict.fromkeys(USUAL_INDEX, 1.0)
+
+
 def weighted_index(measures: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
     """Σ λ G, with λ scaled to sum to 1 over the measures that are known."""
-    weights = weights or dict.fromkeys(USUAL_INDEX, 1.0)
     total = sum(weight * np.nan_to_num(measures[name]) for name, weight in weights.items())
     scale = sum(weight * ~np.isnan(measures[name]) for name, weight in weights.items())
     with np.errstate(invalid="ignore"):

@@ -1,13 +1,12 @@
 """The published measures of each document: pattern Gini, cost Gini and one-sided scores (Eq. 1 to 4)."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from rxlens.analyses.prescribers.concentration import gini
-from rxlens.analyses.prescribers.documents import Documents, Part
+from rxlens.analyses.prescribers.documents import Documents
 from rxlens.kernels import Floats, Integers, Workers, blocks, sum_by
 
 BLOCK = 4_096
@@ -22,16 +21,15 @@ class Measures:
     type_in_group: dict[str, Floats]  # Each drug type's expected frequency, [period, group]
 
 
-def measure(
-    documents: Documents, beta: Floats, theta: Floats, types: Mapping[str, Part], workers: Workers
-) -> Measures:
+def measure(documents: Documents, beta: Floats, theta: Floats, workers: Workers) -> Measures:
     everyone = np.arange(len(documents))
     costs = cost_mix(documents, everyone, beta)
     q, psi = (means_by_specialty(documents, everyone, mix)[0] for mix in (theta, costs))
     type_in_group = {
-        name: np.einsum("avk,v->ak", beta, part.drugs(documents.corpus)) for name, part in types.items()
+        name: np.einsum("avk,v->ak", beta, part.drugs(documents.corpus))
+        for name, part in documents.types.items()
     }
-    names = ["gini_pattern", "gini_cost", *(f"{name}_score" for name in types)]
+    names = ["gini_pattern", "gini_cost", *(f"{name}_score" for name in documents.types)]
     found: dict[str, Floats] = {name: np.empty(len(documents)) for name in names}
 
     def measure_block(block: slice) -> None:

@@ -45,15 +45,20 @@ class Circle:
     own: int  # How many are of that specialty.
 
 
+def by_period_and_specialty(documents: Documents, rows: Integers) -> list[Integers]:
+    """`rows` in groups that share a circle, each in the order given. No rows make one empty group."""
+    period, specialty = documents.period.codes[rows], documents.specialty.codes[rows]
+    order = np.lexsort((specialty, period))
+    return np.split(rows[order], run_starts(period[order], specialty[order])[1:])
+
+
 class Panel:
     def __init__(
         self, documents: Documents, specialties: Specialties, eligible: Flags, rng: np.random.Generator
     ) -> None:
         self._documents, self._similarity = documents, specialties.similarity
         rows = np.flatnonzero(eligible)
-        period, specialty = documents.period.codes[rows], documents.specialty.codes[rows]
-        order = np.lexsort((documents.claims[rows], specialty, period))
-        groups = np.split(rows[order], run_starts(period[order], specialty[order])[1:])
+        groups = by_period_and_specialty(documents, rows[np.argsort(documents.claims[rows], stable=True)])
         self.rows = np.concatenate([_evenly(group, rng) for group in groups])
         self._periods = documents.period.codes[self.rows]
         self._specialties = documents.specialty.codes[self.rows]

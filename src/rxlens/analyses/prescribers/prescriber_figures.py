@@ -23,8 +23,7 @@ def curves(view: View, periods: pl.DataFrame, column: str, name: str, title: str
     for period, specialty in periods.select("period", "specialty").tail(MOST_CURVES).iter_rows():
         own = mix.filter(period=period)[column].to_numpy()
         if len(own):
-            peers = view.specialty_mix.filter(pl.col("specialty").eq_missing(specialty), period=period)
-            benchmark = peers[column].to_numpy()
+            benchmark = view.benchmark(specialty, period)[column].to_numpy()
             x, y = concentration_curve(own, benchmark)
             traces.append(line(numbers(x), y, f"{period}: {gini(own, benchmark):.2f}", mode="lines"))
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%"}

@@ -6,7 +6,7 @@ import numpy as np
 
 from rxlens.analyses.prescribers.documents import Cells, Documents, Part
 from rxlens.claims import Totals
-from rxlens.kernels import Flags, Floats, Integers, sum_by
+from rxlens.kernels import Flags, Floats, Integers, blocks, sum_by
 
 FEWEST_OTHER_PRESCRIBERS = 2
 # In logs: no one row moves a reference price as if it were more than about twice off.
@@ -48,8 +48,7 @@ def compare_prices(totals: Totals, cells: Cells, documents: Documents) -> Prices
         log_price = np.log(rows.cost[places] / rows.units[places])
         reference = _Reference(log_price, product, specialty, len(totals.products))
         is_dear[places] = reference.dear_products(choice)[product]
-        for start in range(0, len(places), BLOCK):
-            block = slice(start, start + BLOCK)
+        for block in blocks(len(places), BLOCK):
             known, expected_log, variance = reference.leaving_out(block)
             chosen = places[block][known]
             expected = rows.units[chosen] * np.exp(expected_log)

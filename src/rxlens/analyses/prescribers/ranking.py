@@ -102,7 +102,7 @@ class Ranker:
             "joint": frontiers.frontier_value(x, y, settings.frontier_weight, power=2),
             "linear": frontiers.frontier_value(x, y, settings.frontier_weight, power=1),
             "rectangle": frontiers.rectangle_margin(measures, frontiers.sides_of(settings)),
-            "index": frontiers.weighted_index(measures, settings.index_weight),
+            "index": frontiers.weighted_index(measures, frontiers.index_weights(settings)),
         }
         score = scores[settings.ranking]
         rank = scoring.ranks(score)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rxlens.analyses.prescribers.frontiers import USUAL_INDEX
+from rxlens.analyses.prescribers.frontiers import index_weights
 from rxlens.analyses.prescribers.names import OTHER_CRITERIA, measure_title
 from rxlens.analyses.prescribers.ranking import Ranker
 from rxlens.analyses.prescribers.scoring import criterion_weights
@@ -83,7 +83,7 @@ def _recurrence() -> pl.Expr:
 def _position(settings: PrescriberSettings) -> pl.Expr:
     names = {
         "rectangle": [*settings.above, *settings.below],
-        "index": list(settings.index_weight or USUAL_INDEX),
+        "index": list(index_weights(settings)),
     }.get(settings.ranking) or settings.axes
     values = (
         pl.lit(f"{measure_title(name)} ") + pl.col(name).round(3).cast(pl.String)

@@ -66,18 +66,23 @@ def lead_cells(lead: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _releasable_cells(lead: Mapping[str, Any]) -> list[str]:
+    rank, who, specialty, claims, *judgement = lead_cells(lead)
+    if lead["is_hidden"]:
+        return [rank, who, specialty, WITHHELD, WITHHELD, WITHHELD, "Rests on too few patients to show."]
+    if lead["has_small_cell"]:
+        claims = f"about {shown(lead['rough_claims'])}"
+    return [rank, who, specialty, claims, *judgement]
+
+
 def _leads(leads: pl.DataFrame) -> Section:
     if not len(leads):
         return Section("Leads", ["There are no leads. That does not clear those who were not assessed."])
     listed = leads.head(MOST_LEADS_LISTED)
-    rows = [lead_cells(lead) for lead in listed.iter_rows(named=True)]
-    for row, (is_rough, claims) in zip(
-        rows, listed.select("has_small_cell", coarse(pl.col("claims"))).rows(), strict=True
-    ):
-        row[3] = f"about {claims:,.0f}" if is_rough else row[3]
-    for row, is_hidden in zip(rows, listed.select(is_small(pl.col("rests_on"))).to_series(), strict=True):
-        if is_hidden:
-            row[3:] = [WITHHELD, WITHHELD, WITHHELD, "Rests on too few patients to show."]
+    marked = listed.with_columns(
+        rough_claims=coarse(pl.col("claims")), is_hidden=is_small(pl.col("rests_on"))
+    )
+    rows = [_releasable_cells(lead) for lead in marked.iter_rows(named=True)]
     notes = [NOT_AN_ACCUSATION]
     if leads["stability"].count():
         notes.append(
@@ -145,8 +150,7 @@ def _opioid_rates(view: View, visible: pl.DataFrame) -> Section:
     notes = [
         "Plain opioid rates, as a check on the model: the leads with the highest opioid scores in one "
         "specialty, among their colleagues. Boxes span the quartiles, and whiskers the 5th to the 95th "
-        "percentile. Rates that "
-        "rest on 1 to 10 patients or claims are withheld."
+        "percentile. Rates that rest on 1 to 10 patients or claims are withheld."
     ]
     if not view.shown_periods["reported_opioid_claims"].count():
         notes.append("Add CMS's file by provider to see the rates by cost and by beneficiary too.")

@@ -29,6 +29,10 @@ CONTENDERS_PER_LEAD, FEWEST_CONTENDERS = 2, 2_000
 STABILITY = pl.Schema({"stability": pl.Float64, "best_rank": pl.Int64, "worst_rank": pl.Int64})
 
 
+def unmeasured(prescribers: int) -> pl.DataFrame:
+    return pl.DataFrame(schema=STABILITY).clear(prescribers)
+
+
 def stability(
     documents: Documents,
     specialties: Specialties,
@@ -44,7 +48,7 @@ def stability(
     rank, leads = scoring.ranks(strength - usual), scoring.lead_count(strength, settings.top)
     is_contender = rank <= max(CONTENDERS_PER_LEAD * leads, FEWEST_CONTENDERS)
     if settings.ranking != "evidence" or not settings.reruns or not is_contender.any():
-        return pl.DataFrame(schema=STABILITY).clear(len(rank))
+        return unmeasured(len(rank))
     eligible = documents.claims >= settings.min_claims
     contenders = np.flatnonzero(eligible & is_contender[documents.prescriber])
 

@@ -1,13 +1,12 @@
 """The result's tables. The long ones are put together only as they are written."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 
 from rxlens.analyses.prescribers.assessment import Assessment
-from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents, Part
+from rxlens.analyses.prescribers.documents import NO_SPECIALTY, Documents
 from rxlens.analyses.prescribers.groups import Groups
 from rxlens.analyses.prescribers.measures import Measures
 from rxlens.analyses.prescribers.ranking import STRENGTH, column
@@ -31,15 +30,11 @@ def _group_numbers(count: int) -> pl.Series:
 
 
 def prescriber_periods(
-    documents: Documents,
-    types: Mapping[str, Part],
-    measures: Measures,
-    assessment: Assessment,
-    eligible: Flags,
+    documents: Documents, measures: Measures, assessment: Assessment, eligible: Flags
 ) -> pl.DataFrame:
     return documents.table.with_columns(
         peers=pl.when(pl.Series(eligible)).then(pl.Series(assessment.peers)),
-        **{f"{name}_claims": part.claims.astype(np.int64) for name, part in types.items()},
+        **{f"{name}_claims": part.claims.astype(np.int64) for name, part in documents.types.items()},
         **{name: column(values) for name, values in measures.by_document.items()},
         **{STRENGTH + name: column(found.strength) for name, found in assessment.findings.items()},
     )
@@ -99,7 +94,7 @@ def group_drugs(documents: Documents, groups: Groups) -> pl.DataFrame:
     ).with_columns(probability=column(groups.beta.transpose(2, 0, 1)))
 
 
-def drugs(documents: Documents, types: Mapping[str, Part]) -> pl.DataFrame:
+def drugs(documents: Documents) -> pl.DataFrame:
     corpus = documents.corpus
     claims = corpus.word_totals
     people = np.where(np.isnan(documents.cell_patients), corpus.counts, documents.cell_patients)
@@ -108,7 +103,7 @@ def drugs(documents: Documents, types: Mapping[str, Part]) -> pl.DataFrame:
             "drug": corpus.vocabulary,
             "claims": claims.astype(np.int64),
             "rests_on": corpus.word_sums(people).astype(np.int64),
-            **{f"is_{name}": part.drugs(corpus) for name, part in types.items()},
+            **{f"is_{name}": part.drugs(corpus) for name, part in documents.types.items()},
         }
     )
 

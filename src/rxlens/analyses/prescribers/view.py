@@ -53,6 +53,10 @@ class View:
     def specialty_mix(self) -> pl.DataFrame:
         return self.tables["specialty_mix"].collect()
 
+    def benchmark(self, specialty: str | None, period: str) -> pl.DataFrame:
+        """A specialty's mean mix in one period, a row for each group."""
+        return self.specialty_mix.filter(pl.col("specialty").eq_missing(specialty), period=period)
+
     def of_prescriber(self, table: str, prescriber_id: str) -> pl.DataFrame:
         return self.tables[table].filter(prescriber_id=prescriber_id).collect()
 

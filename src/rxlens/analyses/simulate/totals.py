@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from rxlens.analyses.simulate.formulary import Formulary, formulary
-from rxlens.kernels import Floats, Integers, blocks
+from rxlens.kernels import Floats, Integers, blocks, sum_by
 
 FEWEST_CLAIMS_PUBLISHED = 11
 PROBLEMS = ("extra opioids", "another specialty's drugs", "tripled costs", "brands only")
@@ -116,16 +116,16 @@ class _Practices:
             ]
         )
         is_opioid = plan.popularity[plan.fields.index("opioids")] > 0
-        opioid_claims = np.bincount(who, claims * is_opioid[drug], n)
+        opioid_claims = sum_by(who, claims * is_opioid[drug], n)
         summary = pl.DataFrame(
             {
                 "prescriber_id": self._ids,
                 "risk_score": (self._risk * rng.lognormal(0, 0.05, n)).round(4),
                 "claims": size.round(),
-                "cost": (np.bincount(who, claims * plan.prices[drug], n) * markup).round(2),
+                "cost": (sum_by(who, claims * plan.prices[drug], n) * markup).round(2),
                 "beneficiaries": np.ceil(size**0.75 / 1.5),
                 "opioid_claims": opioid_claims,
-                "opioid_cost": np.bincount(who, claims * (plan.prices * is_opioid)[drug], n).round(2),
+                "opioid_cost": sum_by(who, claims * (plan.prices * is_opioid)[drug], n).round(2),
                 "opioid_beneficiaries": np.floor(opioid_claims**0.75 / 1.5),
             }
         )
