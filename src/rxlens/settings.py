@@ -10,6 +10,8 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from datetime import date
+from keyword import iskeyword
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin
@@ -44,7 +46,7 @@ class Declaration:
 
     @property
     def option(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return "--" + self.name.rstrip("_").replace("_", "-")
 
     @property
     def is_repeatable(self) -> bool:
@@ -87,6 +89,11 @@ class Declaration:
             return value
         if kind is str:
             return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        if kind is date:
+            try:
+                return date.fromisoformat(str(value).strip()[:10])
+            except ValueError:
+                raise InputError(f"{self.option} takes a date such as 2024-12-31.") from None
         least, most = self.between
         try:
             number = kind(str(value))
@@ -100,12 +107,50 @@ class Declaration:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Declared:
+    """A dataclass whose fields are all made by `setting`."""
+
+    @classmethod
+    def declarations(cls) -> list[Declaration]:
+        declared = []
+        for entry in fields(cls):
+            kind: Any = entry.type
+            if get_origin(kind) in (Union, UnionType):
+                (kind,) = (member for member in get_args(kind) if member is not NoneType)
+            default = entry.default_factory()  # type: ignore[operator]
+            declared.append(Declaration(entry.name, kind, default, **entry.metadata))
+        return declared
+
+    @classmethod
+    def gather(cls, config: str | os.PathLike[str] | None = None, /, **given: Any) -> Self:
+        """Settings from a TOML file and keywords; keywords win. Reports every fault at once."""
+        declared = {declaration.name: declaration for declaration in cls.declarations()}
+        keywords = {name: value for name, value in given.items() if value is not None}
+        values, faults = {}, []
+        for name, value in ((_read_config(Path(config)) if config else {}) | keywords).items():
+            name += "_" * iskeyword(name)  # Python cannot spell `from=`.
+            if name not in declared:
+                hint = "".join(
+                    f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, declared, n=1)
+                )
+                faults.append(f'There is no setting "{name}".{hint}')
+                continue
+            try:
+                values[name] = declared[name].parse(value)
+            except InputError as fault:
+                faults.append(str(fault))
+        if faults:
+            raise InputError("\n".join(faults))
+        return cls(**values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Declared):
     """What every analysis takes."""
 
     column: Mapping[str, str] = setting(
         {},
-        "The header of a column that no layout knows, such as prescriber_id=DOC_NO.",
+        "The header of a column that no layout knows, such as patient_id=MBR_NO. NAME=none ignores a column.",
         section="Reading",
         metavar="NAME=HEADER",
     )
@@ -128,38 +173,6 @@ class Settings:
         section="Running",
         between=(1, 1024),
     )
-
-    @classmethod
-    def declarations(cls) -> list[Declaration]:
-        declared = []
-        for entry in fields(cls):
-            kind: Any = entry.type
-            if get_origin(kind) in (Union, UnionType):
-                (kind,) = (member for member in get_args(kind) if member is not NoneType)
-            default = entry.default_factory()  # type: ignore[operator]
-            declared.append(Declaration(entry.name, kind, default, **entry.metadata))
-        return declared
-
-    @classmethod
-    def gather(cls, config: str | os.PathLike[str] | None = None, /, **given: Any) -> Self:
-        """Settings from a TOML file and keywords; keywords win. Reports every fault at once."""
-        declared = {declaration.name: declaration for declaration in cls.declarations()}
-        keywords = {name: value for name, value in given.items() if value is not None}
-        values, faults = {}, []
-        for name, value in ((_read_config(Path(config)) if config else {}) | keywords).items():
-            if name not in declared:
-                hint = "".join(
-                    f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, declared, n=1)
-                )
-                faults.append(f'There is no setting "{name}".{hint}')
-                continue
-            try:
-                values[name] = declared[name].parse(value)
-            except InputError as fault:
-                faults.append(str(fault))
-        if faults:
-            raise InputError("\n".join(faults))
-        return cls(**values)
 
 
 def _read_config(path: Path) -> dict[str, Any]:
