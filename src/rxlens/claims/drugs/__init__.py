@@ -1,0 +1,1 @@
+"""The built-in drug reference, and reading drug names."""
