@@ -10,7 +10,7 @@ from rxlens.claims.schemas import TOTALS
 from rxlens.claims.totals import Rows
 from rxlens.kernels import Integers
 from rxlens.reading import Schema
-from rxlens.reading.layouts import NUMBER_KINDS
+from rxlens.reading.schemas import NUMBER_KINDS
 
 WHO = ["prescriber_id", "period", "name", "first_name", "specialty", "state", "risk_score", "table"]
 WHAT = ["drug", "brand", "bnf_code", "unit"]

@@ -9,7 +9,8 @@ import polars as pl
 from rxlens.claims.schemas import TOTALS
 from rxlens.errors import InputError
 from rxlens.reading import Table
-from rxlens.reading.periods import ORDERS, period
+from rxlens.reading.dates import ORDERS
+from rxlens.reading.periods import period
 
 UNDATED = "all"
 MOST_PERIODS = 240
@@ -53,16 +54,16 @@ def _period_of_file(table: Table, given: Mapping[str, str]) -> str | None:
             if parsed := pl.select(period(pl.lit(text), ORDERS[0])).item():
                 return str(parsed)
             raise InputError("--period takes FILE=PERIOD, with a period such as 2016 or 2016-09.")
-    if table.path is None:
+    if table.file_name is None:
         return None
     two_digits = "two-digit year in name" in table.layout.traits
     # A sheet or a member of a zip file first, then the file that holds it.
-    inside = PurePath(table.name.rpartition(table.path.name)[2]).name
-    return _period_in(inside, two_digits) or _period_in(table.path.name, two_digits)
+    inside = PurePath(table.name.rpartition(table.file_name)[2]).name
+    return _period_in(inside, two_digits) or _period_in(table.file_name, two_digits)
 
 
 def _names_file(name: str, table: Table) -> bool:
-    own = table.path is not None and (name == table.path.name or table.path.match(name))
+    own = name == table.file_name or (table.path is not None and table.path.match(name))
     return own or name in (table.name, PurePath(table.name).name)
 
 

@@ -4,9 +4,24 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
-from rxlens.reading import Kind, Layout, Schema
+import polars as pl
+
+from rxlens.reading import Kind, Layout, Rule, Schema
+from rxlens.reading.values import NO, YES
 
 TYPE_FLAGS = ("opioid", "long_acting_opioid", "antibiotic", "antipsychotic")
+# A daily dispensing for 27 years.
+MOST_DISPENSES = 10_000
+
+_WORDS = tomllib.loads((files(__package__) / "words.toml").read_text(encoding="utf-8"))
+_ALIASES = _WORDS["aliases"]
+_SEXES = {"sex": _WORDS["sex"]}
+_OF_A_CLAIM = ("drug", "ndc", "fill_date", "days_supply", "claim_id")
+
+
+def _in_order(first: str, last: str) -> Rule:
+    return Rule(last, f"before the {first.replace('_', ' ')}", pl.col(last) < pl.col(first))
+
 
 _WHO: dict[str, Kind] = {
     "prescriber_id": "id",
@@ -20,7 +35,6 @@ _WHO: dict[str, Kind] = {
     "cost": "number",
     "beneficiaries": "headcount",
 }
-
 TOTALS = Schema(
     "totals",
     _WHO
@@ -32,38 +46,131 @@ TOTALS = Schema(
         "days_supply": "number",
         "quantity": "number",
     },
-    needs=("prescriber_id", "drug", "claims"),
+    needs=[["prescriber_id"], ["drug"], ["claims"]],
+    never=("patient_id",),
 )
 PRESCRIBERS = Schema(
     "prescribers",
     _WHO | {"opioid_claims": "count", "opioid_cost": "number", "opioid_beneficiaries": "headcount"},
-    needs=("prescriber_id",),
-    never=("drug",),
+    needs=[["prescriber_id"]],
+    never=("drug", "ndc", "patient_id"),
 )
+
+CLAIMS = Schema(
+    "claims",
+    {
+        "claim_id": "key",
+        "claim_line": "id",
+        "patient_id": "key",
+        "fill_date": "date",
+        "drug": "text",
+        "ndc": "id",
+        "concept_id": "id",
+        "strength": "text",
+        "drug_class": "text",
+        "days_supply": "amount",
+        "quantity": "amount",
+        "daily_dose": "amount",
+        "cost": "amount",
+        "plan_paid": "amount",
+        "prescription_id": "key",
+        "prescriber_id": "id",
+        "specialty": "text",
+        "pharmacy_id": "id",
+        "sex": "choice",
+        "age": "number",
+        "diagnosis": "text",
+        "status": "choice",
+        "is_final": "choice",
+        "dispenses": "count",
+        "stop_date": "date",
+    },
+    needs=[["drug", "ndc", "concept_id"], ["patient_id", "prescription_id", "fill_date"]],
+    never=("claims",),
+    aliases=_ALIASES,
+    choices=_SEXES | {"status": _WORDS["status"], "is_final": {"yes": YES, "no": NO}},
+    rules=[Rule("dispenses", f"over {MOST_DISPENSES:,}, the limit", pl.col("dispenses") > MOST_DISPENSES)],
+)
+
+_PERSON: dict[str, Kind] = {"patient_id": "key", "sex": "choice", "birth_date": "date", "death_date": "date"}
+PATIENTS = Schema(
+    "patients",
+    _PERSON | {"birth_year": "count", "birth_month": "count", "birth_day": "count", "risk_score": "number"},
+    needs=[["patient_id"]],
+    never=_OF_A_CLAIM,
+    aliases=_ALIASES,
+    choices=_SEXES,
+    keeps_other_columns=True,
+)
+ENROLLMENT = Schema(
+    "enrollment",
+    _PERSON | {"start_date": "date", "end_date": "date"},
+    needs=[["patient_id"], ["start_date"], ["end_date"]],
+    never=_OF_A_CLAIM,
+    aliases=_ALIASES,
+    choices=_SEXES,
+    rules=[_in_order("start_date", "end_date")],
+    keeps_other_columns=True,
+)
+STAYS = Schema(
+    "stays",
+    {"patient_id": "key", "admit_date": "date", "discharge_date": "date"},
+    needs=[["patient_id"], ["admit_date"], ["discharge_date"]],
+    aliases=_ALIASES,
+    rules=[_in_order("admit_date", "discharge_date")],
+)
+MEASUREMENTS = Schema(
+    "measurements",
+    {"patient_id": "key", "date": "date", "variable": "text", "value": "amount", "unit": "text"},
+    needs=[["patient_id"], ["date"], ["variable"], ["value"]],
+    never=_OF_A_CLAIM,
+    aliases=_ALIASES,
+)
+
 _FLAGS: dict[str, Kind] = dict.fromkeys(TYPE_FLAGS, "flag")
 DRUGS = Schema(
     "drugs",
-    {"drug": "text", "brand": "text", "drug_type": "text", **_FLAGS},
-    needs=("drug",),
-    never=("prescriber_id",),
+    {
+        "drug": "text",
+        "ndc": "id",
+        "brand": "text",
+        "ingredient": "text",
+        "strength": "text",
+        "strength_unit": "text",
+        "route": "text",
+        "drug_class": "text",
+        "atc": "text",
+        "days_per_package": "number",
+        "drug_type": "text",
+        **_FLAGS,
+    },
+    needs=[["drug", "ndc", "ingredient"]],
+    never=("prescriber_id", "patient_id", "prescription_id", "fill_date", "claim_id"),
+    aliases=_ALIASES,
 )
-SCHEMAS = {schema.name: schema for schema in (TOTALS, PRESCRIBERS, DRUGS)}
+CONCEPTS = Schema(
+    "concepts",
+    {"concept_id": "key", "concept_name": "note", "vocabulary_id": "text", "concept_code": "note"},
+    needs=[["concept_id"], ["concept_name"], ["vocabulary_id"], ["concept_code"]],
+)
+CONCEPT_STRENGTHS = Schema(
+    "concept strengths",
+    {"drug_concept_id": "key", "ingredient_concept_id": "key", "amount_value": "number"},
+    needs=[["drug_concept_id"], ["ingredient_concept_id"]],
+)
+
+BY_PATIENT = (CLAIMS, PATIENTS, ENROLLMENT, STAYS, MEASUREMENTS)
+SCHEMAS = {s.name: s for s in (TOTALS, PRESCRIBERS, DRUGS, *BY_PATIENT, CONCEPTS, CONCEPT_STRENGTHS)}
 
 
 @cache
-def layouts() -> tuple[Layout, ...]:
-    """Our own column names for each table, then one layout for each file in `layouts/`."""
-    found = [Layout(f"own {name}", schema, {}) for name, schema in SCHEMAS.items()]
+def layouts(wanted: Schema = TOTALS) -> tuple[Layout, ...]:
+    """Our own column names for each table, the wanted one first; then each file in `layouts/`."""
+    found = [
+        Layout(f"own {schema.name}", schema, {}) for schema in dict.fromkeys((wanted, *SCHEMAS.values()))
+    ]
     for file in sorted((files(__package__) / "layouts").iterdir(), key=lambda file: file.name):
         declared = tomllib.loads(file.read_text(encoding="utf-8"))
-        found.append(
-            Layout(
-                name=declared["name"],
-                schema=SCHEMAS[declared["table"]],
-                headers=declared["headers"],
-                extract=declared.get("extract", {}),
-                decimal=declared.get("decimal"),
-                traits=frozenset(declared.get("traits", ())),
-            )
-        )
+        schema, traits = SCHEMAS[declared.pop("table")], frozenset(declared.pop("traits", ()))
+        found.append(Layout(schema=schema, traits=traits, headers=declared.pop("headers", {}), **declared))
     return tuple(found)

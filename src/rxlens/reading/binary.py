@@ -24,6 +24,10 @@ def open_frame(name: str, rows: pl.LazyFrame, layouts: Sequence[Layout]) -> Cell
     names = rows.collect_schema().names()
     if not (header := search.match(names)):
         raise search.failure()
+    return frame_cells(name, rows, header)
+
+
+def frame_cells(name: str, rows: pl.LazyFrame, header: Header) -> Cells:
     return Cells(name, header, partial(_batches, name, rows, header, 1))
 
 

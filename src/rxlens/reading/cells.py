@@ -8,8 +8,8 @@ import polars as pl
 from rxlens.reading.layouts import Header
 
 # Beside the cells, whose columns are named by their position in the header.
-LINE = "line"
-PROBLEM = "problem"  # Why the row could not be split into cells, if it could not.
+LINE = "_line"
+PROBLEM = "_problem"  # Why the row could not be split into cells, if it could not.
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,48 @@
 """Converting one table's cells by its schema, and saying why a cell cannot be converted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from rxlens.reading import numbers, periods, values
+from rxlens.reading import dates, numbers, periods, values
 from rxlens.reading.cells import LINE
 from rxlens.reading.conventions import Convention
-from rxlens.reading.layouts import Header, Kind
+from rxlens.reading.layouts import Header
+from rxlens.reading.schemas import Kind
 from rxlens.settings import Settings
 
-NUMBER_READERS = {"number": numbers.number, "count": numbers.count, "headcount": numbers.headcount}
+NUMBER_READERS = {
+    "number": numbers.number,
+    "amount": numbers.number,
+    "count": numbers.count,
+    "headcount": numbers.headcount,
+}
+DATE_READERS = {"date": dates.day, "period": periods.period}
+MOST_REMEMBERED_DATES = 200_000
+_ROUNDED = "an identifier that a spreadsheet rounded to exponent form"
 PROBLEMS: dict[Kind, str] = {
-    "id": "an identifier that a spreadsheet rounded to exponent form",
+    "id": _ROUNDED,
+    "key": _ROUNDED,
     "text": "not text",
+    "note": "not text",
     "count": "not a whole number from 0 up",
     "headcount": "not a whole number from 0 up",
     "number": "not a number from 0 up",
+    "amount": "not a number",
     "flag": "not yes or no",
     "period": "not a year, quarter, month or date",
+    "date": "not a date in a known spelling (--date-format names another)",
 }
 
 
 class Converter:
-    """Names and identifiers come out as categories, numbers and counts as floats."""
+    """Keys and notes come out as text, other names as categories, and all numbers as floats."""
 
     def __init__(self, name: str, header: Header, settings: Settings) -> None:
         self._name, self._header, self._settings = name, header, settings
-        self.kinds = {column: header.layout.schema.columns[column] for column in header.positions}
+        self.kinds = header.kinds
+        self._choices = {**header.layout.schema.choices, **header.layout.choices}
+        self._has_seen_all = False
         self._memos: dict[str, _Memo] = {}
         self._marks = {
             column: Convention(NUMBER_READERS[kind], numbers.MARKS, "[.,]")
@@ -35,19 +50,23 @@ class Converter:
             if kind in NUMBER_READERS and not settings.decimal
         }
         self._orders = {
-            column: Convention(periods.period, periods.ORDERS, r"^\s*\d\d?\D\d\d?\D\d\d")
+            column: Convention(DATE_READERS[kind], dates.ORDERS, r"^\s*\d\d?\D\d\d?\D\d\d")
             for column, kind in self.kinds.items()
-            if kind == "period" and not settings.date_format
+            if kind in DATE_READERS and not settings.date_format
         }
 
     def observe(self, cells: pl.DataFrame) -> None:
         for column, convention in (self._marks | self._orders).items():
             convention.observe(cells[column], cells[LINE])
 
-    def doubts(self, *, at_end: bool = False) -> list[str]:
+    def observed_all(self) -> None:
+        """No value is left to settle anything, so what is known of the layout may."""
+        self._has_seen_all = True
+
+    def doubts(self) -> list[str]:
         """What the cells so far leave open."""
-        mark = self._file_mark() or (self._header.layout.decimal if at_end else None)
-        open_marks = {} if mark else self._marks
+        open_marks = {} if self._shared(self._marks, self._header.layout.decimal) else self._marks
+        open_orders = {} if self._shared(self._orders, self._header.layout.date_order) else self._orders
         return [
             f'{self._name}: column "{self._header.name_of(column)}" has {what} '
             f"(first on line {convention.first_doubt:,}).\nPass {fix}."
@@ -58,7 +77,7 @@ class Converter:
                     "--decimal point or --decimal comma",
                 ),
                 (
-                    self._orders,
+                    open_orders,
                     "dates that may put the month or the day first",
                     "--date-format %m/%d/%Y or --date-format %d/%m/%Y",
                 ),
@@ -67,10 +86,20 @@ class Converter:
             if convention.first_doubt and not convention.choice
         ]
 
-    def _file_mark(self) -> str | None:
+    def _shared(self, conventions: Mapping[str, Convention], of_layout: str | None) -> str | None:
         """One program wrote the whole file, so columns that agree speak for the others."""
-        chosen = {convention.choice for convention in self._marks.values()} - {None}
-        return chosen.pop() if len(chosen) == 1 else None
+        chosen = {convention.choice for convention in conventions.values()} - {None}
+        return chosen.pop() if len(chosen) == 1 else of_layout if self._has_seen_all else None
+
+    def _settled(
+        self, column: str, conventions: Mapping[str, Convention], of_layout: str | None
+    ) -> str | None:
+        return conventions[column].choice or self._shared(conventions, of_layout)
+
+    def problem(self, column: str) -> str:
+        if self.kinds[column] == "choice":
+            return f"not a known word for {' or '.join(self._choices[column])}"
+        return PROBLEMS[self.kinds[column]]
 
     def convert(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and which cells are neither blank nor readable."""
@@ -79,30 +108,50 @@ class Converter:
             return self._numbers(column, cells)
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        if column not in self._memos or kind == "period":  # A later row may settle a date order.
-            self._memos[column] = _Memo(
-                self._text_reader(column), pl.Boolean if kind == "flag" else pl.Categorical
-            )
+        if kind in DATE_READERS:
+            return self._dates(column, cells)
+        if kind in ("key", "note"):
+            text = cells.cast(pl.String)
+            plain = text.str.contains(values.PLAIN).fill_null(True)
+            return _mended(text, text, ~plain, _Memo(self._text_reader(column), pl.String))
+        if column not in self._memos:
+            dtype = pl.Boolean if kind == "flag" else pl.Categorical
+            self._memos[column] = _Memo(self._text_reader(column), dtype)
         return self._memos[column](cells)
 
     def _text_reader(self, column: str) -> Callable[[pl.Expr], pl.Expr]:
-        kind = self.kinds[column]
-        if kind == "period":
-            settled = self._orders[column].choice if column in self._orders else None
-            order = self._settings.date_format or settled or periods.ORDERS[0]
-            return lambda text: periods.period(text, order)
+        if self.kinds[column] == "choice":
+            return lambda text: values.choice(text, self._choices[column])
         if pattern := self._header.layout.extract.get(column):
             return lambda text: text.str.extract(pattern).fill_null(text)
-        readers = {"id": values.identifier, "flag": values.flag}
-        return readers.get(kind, lambda text: text)
+        readers = {"id": values.identifier, "key": values.identifier, "flag": values.flag}
+        return readers.get(self.kinds[column], lambda text: text)
+
+    def _dates(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        kind, of_layout = self.kinds[column], self._header.layout.date_order
+        order = (
+            self._settings.date_format or self._settled(column, self._orders, of_layout) or dates.ORDERS[0]
+        )
+        if cells.dtype == pl.Datetime:
+            cells = cells.dt.date()
+        if kind == "date" and cells.dtype == pl.Date:
+            value, bad = cells, _none_of(cells)
+        else:
+            # Times of day would make every cell new to the memo.
+            memo = self._memos.get(f"{column} {order}")
+            if memo is None or len(memo) > MOST_REMEMBERED_DATES:
+                dtype = pl.Date if kind == "date" else pl.Categorical
+                memo = _Memo(lambda text: DATE_READERS[kind](text, order), dtype)
+            self._memos[f"{column} {order}"] = memo
+            value, bad = memo(cells)
+        return pl.select(dates.real(pl.lit(value))).to_series() if kind == "date" else value, bad
 
     def _numbers(self, column: str, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         kind = self.kinds[column]
-        own = self._marks[column].choice if column in self._marks else None
-        mark = self._settings.decimal or own or self._file_mark() or "point"
-        unreadable = pl.repeat(False, len(cells), eager=True)
+        of_layout = self._header.layout.decimal
+        mark = self._settings.decimal or self._settled(column, self._marks, of_layout) or "point"
         if cells.dtype.is_numeric():
-            value = cells.cast(pl.Float64).fill_nan(None)
+            value, unreadable = cells.cast(pl.Float64).fill_nan(None), _none_of(cells)
         else:
             # Nearly all cells are plain numbers, which need none of the patterns.
             cells = cells.cast(pl.String)
@@ -110,13 +159,24 @@ class Converter:
             odd = value.is_null() & (cells.str.len_bytes() > 0)
             if mark == "comma":
                 odd |= cells.str.contains(".", literal=True)
-            if len(places := odd.arg_true()):
-                read, bad = _Memo(lambda text: NUMBER_READERS[kind](text, mark), pl.Float64)(cells[places])
-                value, unreadable = value.scatter(places, read), unreadable.scatter(places, bad)
-        wrong = (value < 0) | (value > numbers.LARGEST)
-        if kind != "number":
+            read = _Memo(lambda text: NUMBER_READERS[kind](text, mark), pl.Float64)
+            value, unreadable = _mended(value, cells, odd, read)
+        wrong = ~value.is_between(-numbers.LARGEST if kind == "amount" else 0, numbers.LARGEST)
+        if kind in ("count", "headcount"):
             wrong |= value != value.round()
         return value, unreadable | wrong.fill_null(False)
+
+
+def _none_of(cells: pl.Series) -> pl.Series:
+    return pl.repeat(False, len(cells), eager=True)
+
+
+def _mended(value: pl.Series, cells: pl.Series, odd: pl.Series, read: "_Memo") -> tuple[pl.Series, pl.Series]:
+    """`value` from a quick reading, with the odd cells read properly; and which cannot be read."""
+    if not len(places := odd.arg_true()):
+        return value, _none_of(cells)
+    mended, bad = read(cells[places])
+    return value.clone().scatter(places, mended), _none_of(cells).scatter(places, bad)
 
 
 class _Memo:
@@ -126,6 +186,9 @@ class _Memo:
         self._read, self._dtype = read, dtype
         self._codes = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
         self._by_code = pl.DataFrame(schema={"value": dtype, "bad": pl.Boolean})
+
+    def __len__(self) -> int:
+        return len(self._by_code)
 
     def __call__(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         coded = cells.cast(pl.String).cast(self._codes.dtype)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,9 @@ from rxlens.reading.decoding import text_blocks
 from rxlens.reading.layouts import Header, HeaderSearch, Layout
 from rxlens.reading.limits import MOST_BAD_ROWS_SHARE, MOST_ROW_CHARACTERS, MOST_ROWS_ABOVE_HEADER
 from rxlens.reading.sources import File
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = ",\t;|"
 
@@ -41,8 +45,10 @@ def open_delimited(file: File, layouts: Sequence[Layout]) -> Cells:
     raise search.failure()
 
 
-def _split(lines: Iterator[str], separator: str) -> "csv._reader.Reader":  # type: ignore[name-defined]
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _split(lines: Iterator[str], separator: str, has_quotes: bool = True) -> "Reader":
+    return csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, quotechar='"' if has_quotes else None
+    )
 
 
 def _too_long(name: str, line: int) -> InputError:
@@ -58,6 +64,11 @@ class _Body:
     header: Header
     separator: str
     header_lines: int
+
+    @property
+    def _has_quotes(self) -> bool:
+        """Some publishers' tabbed files use the quote for inches and nicknames, and never to enclose."""
+        return self.separator != "\t" or "tabs without quotes" not in self.header.layout.traits
 
     def batches(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
         blocks = text_blocks(self.file, advance)
@@ -85,7 +96,11 @@ class _Body:
 
     def _all_at_once(self, text: str, line: int) -> pl.DataFrame | None:
         """Arrow is ten times as quick, but only where each line is one row of the header's width."""
-        if '"' in text and (f'{self.separator} "' in text or _last_line(text).count('"') % 2):
+        if (
+            self._has_quotes
+            and '"' in text
+            and (f'{self.separator} "' in text or _last_line(text).count('"') % 2)
+        ):
             return None
         used = [str(place) for place in self.header.used]
         names = [str(place) for place in range(len(self.header.names))]
@@ -94,7 +109,9 @@ class _Body:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=MOST_ROW_CHARACTERS),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, quote_char=self._has_quotes and '"', ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(used, pa.string()), include_columns=used
                 ),
@@ -108,7 +125,7 @@ class _Body:
         """The cells of `text`, and its last row if that ends inside quotes."""
         lines = list(io.StringIO(text))
         # The empty line at the end is a row of its own unless a quote is still open.
-        reader = _split(chain(lines, ["\n"]), self.separator)
+        reader = _split(chain(lines, ["\n"]), self.separator, self._has_quotes)
         rows, start, last_start = [], 0, 0
         try:
             for fields in reader:

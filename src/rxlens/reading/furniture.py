@@ -1,9 +1,11 @@
 """Rows that people put in a table but that are not its data: gaps, totals, repeated headers, notes."""
 
+import re
+
 import polars as pl
 
 from rxlens.reading.cells import PROBLEM
-from rxlens.reading.layouts import NUMBER_KINDS, Header
+from rxlens.reading.layouts import Header
 
 TOTAL = (
     r"(?i)^\W*("
@@ -17,13 +19,13 @@ MOST_FOOTER_ROWS = 20
 
 def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Drop empty rows, labelled totals, and the header where files were joined end to end."""
-    keys, counts = _keys(header), _needed_numbers(header)
-    # Each of these lacks a needed value or says "total", so few rows need the slower look.
+    keys = _keys(header)
+    # Each of these lacks a key, or has one that says "total" or its header, so few rows need the slower look.
     suspects = pl.any_horizontal(
-        *(_text(key).str.strip_chars().str.len_bytes().fill_null(0) == 0 for key in keys),
-        *(pl.col(count).cast(pl.Float64, strict=False).is_null() for count in counts),
-        *(_text(key).str.contains_any(["total", "sum", "all "], ascii_case_insensitive=True) for key in keys),
-        pl.lit(not counts),
+        _text(key)
+        .str.contains(rf"^[^a-zA-Z0-9]*$|(?i-u:total|sum|all |{_ascii_part(header, key)})")
+        .fill_null(True)
+        for key in keys
     )
     rows = cells.with_row_index("row").filter(suspects)
     if not len(rows):
@@ -36,7 +38,7 @@ def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     )
     is_header = pl.all_horizontal(
         _text(column).str.strip_chars('\ufeff" ').str.to_lowercase() == header.name_of(column).lower()
-        for column in header.layout.schema.needs
+        for column in header.layout.schema.needed(header.positions)
     )
     furniture = rows.filter(is_empty | is_total | is_header)["row"]
     return cells.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(furniture.implode()))
@@ -57,13 +59,12 @@ def without_footer(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 
 def _keys(header: Header) -> list[str]:
-    schema = header.layout.schema
-    return [column for column in schema.needs if schema.columns[column] in ("id", "text")]
+    needed = header.layout.schema.needed(header.positions)
+    return [column for column in needed if header.kinds[column] in ("id", "key", "text", "note")]
 
 
-def _needed_numbers(header: Header) -> list[str]:
-    schema = header.layout.schema
-    return [column for column in schema.needs if schema.columns[column] in NUMBER_KINDS]
+def _ascii_part(header: Header, column: str) -> str:
+    return max(re.split(r"[^a-zA-Z0-9_ ]", header.name_of(column)), key=len)
 
 
 def _text(column: str) -> pl.Expr:

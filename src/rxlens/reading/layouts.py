@@ -2,33 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 from rxlens.errors import InputError
 from rxlens.reading.limits import MOST_COLUMNS
+from rxlens.reading.schemas import Kind, Schema, no_header
 
-Kind = Literal["id", "text", "count", "headcount", "number", "flag", "period"]
-
-NUMBER_KINDS = ("count", "headcount", "number")
 FEWEST_PUBLISHED_HEADERS = 3
+IGNORED = "none"  # As the user's header for a column, it says that the files have no such column.
 
 
 class NoHeaderError(InputError):
     """No row names the columns of any table."""
-
-
-@dataclass(frozen=True)
-class Schema:
-    name: str
-    columns: Mapping[str, Kind]
-    needs: tuple[str, ...]
-    # A header with one of these belongs to another table, even if that one lacks a column.
-    never: tuple[str, ...] = ()
-
-    def missing(self, found: Container[str]) -> list[str]:
-        return [column for column in self.needs if column not in found]
 
 
 @dataclass(frozen=True)
@@ -39,17 +27,24 @@ class Layout:
     schema: Schema
     # Where a file has several of a column's headers, the first that is not blank counts.
     headers: Mapping[str, Sequence[str]]
+    # Names such as DATE and CODE mean little alone. With marks, the layout needs all of those headers.
+    marks: Sequence[str] = ()
     # A pattern whose first group is the part of the cell to keep.
     extract: Mapping[str, str] = field(default_factory=dict)
+    # The publisher's codes for a choice, in place of the schema's spellings.
+    choices: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     decimal: Literal["point", "comma"] | None = None
+    date_order: str | None = None
     traits: frozenset[str] = frozenset()
     # The user's headers, which replace ours in the files that have them.
     given: Mapping[str, str] = field(default_factory=dict)
 
     def published(self, keys: Sequence[str]) -> bool:
         """Whether a header is truly the publisher's, and does not just share a name such as "year"."""
+        if self.marks:
+            return all(key(mark) in keys for mark in self.marks)
         present = [c for c, names in self.headers.items() if any(key(name) in keys for name in names)]
-        return len(present) >= FEWEST_PUBLISHED_HEADERS and set(self.schema.needs) <= set(present)
+        return len(present) >= FEWEST_PUBLISHED_HEADERS and not self.schema.missing(present)
 
     def borrowed(self) -> "Layout":
         """These names, without what is known of the publisher's files."""
@@ -58,15 +53,19 @@ class Layout:
     def positions(self, keys: Sequence[str]) -> dict[str, list[int]]:
         """Where each column stands in a header whose names have been through `key`."""
         named = {column: key(header) for column, header in self.given.items()}
+        free = set(keys) - set(named.values())
         found = {}
-        for column in (*self.schema.columns, *self.schema.never):
+        for column in dict.fromkeys((*self.schema.columns, *self.headers, *self.schema.never)):
+            if named.get(column) == IGNORED:
+                continue
+            known = dict.fromkeys(map(key, (*self.headers.get(column, ()), column)))
+            aliases = () if self.marks else map(key, self.schema.aliases.get(column, ()))
             if named.get(column) in keys:
                 wanted = [named[column]]
             else:
-                known = dict.fromkeys(map(key, (*self.headers.get(column, ()), column)))
-                wanted = [name for name in known if name not in named.values()]
-            if places := [i for name in wanted for i, there in enumerate(keys) if there == name]:
-                found[column] = places
+                wanted = [name for name in known if name in free] or [n for n in aliases if n in free][:1]
+            if wanted:
+                found[column] = [i for name in wanted for i, there in enumerate(keys) if there == name]
         return found
 
 
@@ -80,10 +79,15 @@ class Header:
     def used(self) -> list[int]:
         return sorted({place for places in self.positions.values() for place in places})
 
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {column: self.layout.schema.columns.get(column, "note") for column in self.positions}
+
     def name_of(self, column: str) -> str:
         return self.names[self.positions[column][0]].strip()
 
 
+@lru_cache(maxsize=4 * MOST_COLUMNS)
 def key(name: str) -> str:
     """A header without its case, padding and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -94,6 +98,7 @@ class HeaderSearch:
 
     def __init__(self, source: str, layouts: Sequence[Layout]) -> None:
         self._source, self._layouts = source, layouts
+        self._schema = layouts[0].schema
         self._found: dict[str, list[int]] = {}
         self._is_empty = True
 
@@ -103,18 +108,23 @@ class HeaderSearch:
             raise InputError(f"{self._source} has over {MOST_COLUMNS:,} columns, the limit.")
         keys = [key(name) for name in names]
         self._is_empty &= not any(keys)
-        candidates = [(layout, layout.positions(keys)) for layout in self._layouts]
-        main = self._layouts[0].schema
-        self._found = max(
-            [self._found, *(found for layout, found in candidates if layout.schema == main)], key=len
-        )
-        # The best fit decides: a file that lacks one column of its table is not some lesser table.
+        possible = [layout for layout in self._layouts if not layout.marks or layout.published(keys)]
+        candidates = [(layout, layout.positions(keys)) for layout in possible]
         fitting = [pair for pair in candidates if not any(c in pair[1] for c in pair[0].schema.never)]
-        layout, found = max(fitting, key=lambda pair: (len(pair[1]), not pair[0].schema.missing(pair[1])))
+        # The best fit decides: a file that lacks one column of its table is not some lesser table.
+        layout, found = max(
+            fitting,
+            key=lambda pair: (bool(pair[0].marks), len(pair[1]), not pair[0].schema.missing(pair[1])),
+        )
         if layout.schema.missing(found):
+            if len(found) > len(self._found):
+                self._schema, self._found = layout.schema, found
             return None
         self._check_unique(names, keys, found.values())
-        return Header(layout if layout.published(keys) else layout.borrowed(), names, found)
+        if layout.published(keys):
+            return Header(layout, names, found)
+        others = _other_columns(names, layout.schema, found) if layout.schema.keeps_other_columns else {}
+        return Header(layout.borrowed(), names, found | others)
 
     def _check_unique(
         self, names: Sequence[str], keys: Sequence[str], positions: Iterable[Sequence[int]]
@@ -131,17 +141,20 @@ class HeaderSearch:
         return len(self._found) > 1
 
     def failure(self) -> NoHeaderError:
-        """Names only our own columns: in a file without a header, the first row is someone's data."""
         if self._is_empty:
             return NoHeaderError(f"{self._source} is empty.")
+        if self.came_close:
+            return NoHeaderError(no_header(self._source, self._schema, self._found))
         return NoHeaderError(no_header(self._source, self._layouts[0].schema, self._found))
 
 
-def no_header(source: str, schema: Schema, found: Container[str]) -> str:
-    missing = schema.missing(found)
-    options = " ".join(f"--column {column}=HEADER" for column in missing)
-    return (
-        f"{source}: found no header for {', '.join(missing)}. "
-        f"A table of {schema.name} needs {', '.join(schema.needs)}.\n"
-        f"If the file has other names for them, pass {options}."
-    )
+def _other_columns(
+    names: Sequence[str], schema: Schema, found: Mapping[str, Sequence[int]]
+) -> dict[str, list[int]]:
+    taken = {place for places in found.values() for place in places}
+    others: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        column = re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+        if column and place not in taken and column not in schema.columns:
+            others.setdefault(column, [place])
+    return others

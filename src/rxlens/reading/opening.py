@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import polars as pl
+
 from rxlens import progress
 from rxlens.errors import InputError
-from rxlens.reading import binary, periods, sources
+from rxlens.reading import binary, dates, sources
 from rxlens.reading.cells import Cells
 from rxlens.reading.delimited import open_delimited
-from rxlens.reading.layouts import Layout, NoHeaderError, key
+from rxlens.reading.layouts import IGNORED, Header, Layout, NoHeaderError, key
 from rxlens.reading.tables import Table
 from rxlens.settings import Settings
 
@@ -16,7 +18,7 @@ from rxlens.settings import Settings
 def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
     """The first layout's table is the one most wanted: messages say what a file lacks to be one."""
     if settings.date_format:
-        periods.check_format(settings.date_format)
+        dates.check_format(settings.date_format)
     known = sorted({column for layout in layouts for column in layout.schema.columns})
     if unknown := [column for column in settings.column if column not in known]:
         raise InputError(f'--column knows no "{unknown[0]}". It knows: {", ".join(known)}.')
@@ -31,11 +33,22 @@ def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Set
             if not (isinstance(source, sources.File) and source.may_be_a_note):
                 raise
             progress.note(f"Passed over {source.name}: it holds no table.")
-    headers = {key(name) for table in tables for name in table.header.names}
+    headers = {IGNORED, *(key(name) for table in tables for name in table.header.names)}
     for column, header in settings.column.items():
         if key(header) not in headers:
             raise InputError(f"--column {column}={header}: no file has that header.")
     return tables
+
+
+def open_clean(
+    name: str, rows: pl.LazyFrame, layout: Layout, file_name: str | None, settings: Settings
+) -> Table:
+    """A table that was read before under `layout`, and so is in the schema's own columns."""
+    names = rows.collect_schema().names()
+    header = Header(replace(layout, extract={}, choices={}), names, {n: [i] for i, n in enumerate(names)})
+    table = Table(binary.frame_cells(name, rows, header), None, settings)
+    table.file_name = file_name
+    return table
 
 
 def _open(source: sources.File | sources.Frame, layouts: Sequence[Layout]) -> list[Cells]:

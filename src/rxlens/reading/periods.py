@@ -2,27 +2,22 @@
 
 import polars as pl
 
-from rxlens.errors import InputError
-
-ORDERS = ("month first", "day first")
+from rxlens.reading import dates
 
 _YEAR = r"(?:19|20)\d\d"
 _NAMED_MONTHS = ("%b %Y", "%B %Y", "%Y %b", "%Y %B")
 
 
 def period(text: pl.Expr, order: str) -> pl.Expr:
-    """`order` is one of ORDERS, or a strftime format."""
-    upper = (
+    """`order` is as for `dates.day`."""
+    words = dates.words(
         text.str.to_uppercase()
         .str.replace(r"[.,]0+$", "")
         .str.replace(r"^FY ?(\d{4})[-/_]\d\d(\d\d)?$", "$1")  # A financial year goes by its start.
         .str.replace(r"^(CY|FY|DY) ?", "")
     )
-    words = upper.str.replace(r"[ T]\d\d?:\d\d.*$", "").str.replace_all(r"[-_/., ]+", " ")
-    given = [] if order in ORDERS else [_month(text, order)]
-    numeric = "%d %m" if order == "day first" else "%m %d"
     return pl.coalesce(
-        *given,
+        dates.real(dates.day(text, order)).dt.strftime("%Y-%m"),
         _rewrite(words, rf"^({_YEAR})$", "$1"),
         _rewrite(words, r"^([12]) (\d{3})$", "$1$2"),  # A year with a thousands separator.
         _rewrite(words, r"^0*(\d{1,3})$", "$1"),  # Periods numbered 1, 2, 3.
@@ -32,35 +27,14 @@ def period(text: pl.Expr, order: str) -> pl.Expr:
         _rewrite(words, rf"^({_YEAR}) ([1-9])$", "$1-0$2"),
         _month(_rewrite(words, rf"^(\d\d? {_YEAR})$", "1 $1"), "%d %m %Y"),
         _month(_rewrite(words, r"^([A-Z]{3} \d\d)$", "1 $1"), "%d %b %y"),
-        *(_month(_with_year("1 " + words), f"%d {form}") for form in _NAMED_MONTHS),
-        _month(_rewrite(words, rf"^({_YEAR}) ?(\d\d) ?(\d\d)$", "$1 $2 $3"), "%Y %m %d"),
-        _month(_rewrite(words, rf"^({_YEAR} \d\d? \d\d?)$", "$1"), "%Y %m %d"),
-        _month(_rewrite(words, r"^(\d\d? \d\d? \d\d)$", "$1"), f"{numeric} %y"),
-        _month(_rewrite(words, r"^(\d\d?) ?([A-Z]{3}) ?(\d\d)$", "$1 $2 $3"), "%d %b %y"),
-        *(
-            _month(_with_year(words), f"{form} %Y")
-            for form in (numeric, "%d %b", "%d %B", "%b %d", "%B %d", "%d%b")
-        ),
+        # %Y alone would take 17 for the year 17.
+        *(_month(pl.when(words.str.contains(_YEAR)).then("1 " + words), f"%d {f}") for f in _NAMED_MONTHS),
     )
-
-
-def check_format(form: str) -> None:
-    try:
-        pl.select(_month(pl.lit("1"), form))
-    except pl.exceptions.PolarsError:
-        form = ""
-    if "%" not in form:
-        raise InputError("--date-format takes a format such as %m/%d/%Y.")
 
 
 def _rewrite(text: pl.Expr, pattern: str, replacement: str) -> pl.Expr:
     braced = replacement.replace("$1", "${1}").replace("$2", "${2}")
     return pl.when(text.str.contains(pattern)).then(text.str.replace(pattern, braced))
-
-
-def _with_year(text: pl.Expr) -> pl.Expr:
-    """%Y alone would take 17 for the year 17."""
-    return pl.when(text.str.contains(_YEAR)).then(text)
 
 
 def _month(text: pl.Expr, form: str) -> pl.Expr:

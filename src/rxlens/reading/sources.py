@@ -52,7 +52,7 @@ def find_sources(inputs: Inputs) -> list[File | Frame]:
     """A file that is named twice, say once by a glob, is read once."""
     paths: dict[Path, tuple[Path, bool]] = {}
     frames: list[Frame] = []
-    for item in _flattened(inputs):
+    for item in flattened(inputs):
         if isinstance(item, str | os.PathLike):
             for path, in_folder in _expand(Path(item).expanduser()):
                 paths.setdefault(path.resolve(), (path, in_folder))
@@ -69,9 +69,9 @@ def find_sources(inputs: Inputs) -> list[File | Frame]:
     return [*sorted(files, key=lambda file: file.name), *frames]
 
 
-def _flattened(inputs: Inputs) -> list[Any]:
+def flattened(inputs: Inputs) -> list[Any]:
     if isinstance(inputs, list | tuple | set | GeneratorType | map):
-        return [item for nested in inputs for item in _flattened(nested)]
+        return [item for nested in inputs for item in flattened(nested)]
     return [inputs]
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from rxlens import progress
 from rxlens.errors import InputError
-from rxlens.reading.cells import LINE, PROBLEM, Cells
-from rxlens.reading.converting import PROBLEMS, Converter
+from rxlens.reading.cells import LINE, PROBLEM, Cells, numbered
+from rxlens.reading.converting import Converter
 from rxlens.reading.furniture import without_footer, without_furniture
 from rxlens.reading.limits import MOST_BAD_ROWS_SHARE
 from rxlens.settings import Settings
@@ -24,6 +25,7 @@ SMALL_BATCH = 100
 class Table:
     def __init__(self, cells: Cells, path: Path | None, settings: Settings) -> None:
         self.name, self.path, self.header = cells.name, path, cells.header
+        self.file_name = path.name if path else None
         self.layout = cells.header.layout
         self.rows_read = self.rows_rejected = 0
         self._cells, self._threads = cells, settings.threads
@@ -35,27 +37,33 @@ class Table:
         return pl.concat(self._rejected).sort("line", maintain_order=True)
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """The good rows, in the schema's columns. Read a table once."""
-        waiting: list[pl.DataFrame] = []
+        """The good rows, in the schema's columns, in one batch or more. Read a table once."""
         with progress.step(f"Reading {self.name}", total=1) as advance:
             data = self._data(advance)
             for cells in data if self._threads == 1 else _one_ahead(data):
                 self._converter.observe(cells)
-                waiting.append(cells)
-                # Rows wait until some later row shows what their marks and dates mean.
-                while waiting and not self._converter.doubts():
-                    yield self._convert(waiting.pop(0))
+                if self._converter.doubts():
+                    self._look_ahead()
+                yield self._convert(cells)
                 if self.rows_rejected > max(HOPELESS_BAD_ROWS, self.rows_read / 2):
                     raise self._too_many_bad_rows()
-        if doubts := self._converter.doubts(at_end=True):
-            raise InputError("\n".join(doubts))
-        yield from map(self._convert, waiting)
         if self.rows_rejected > MOST_BAD_ROWS_SHARE * self.rows_read:
             raise self._too_many_bad_rows()
 
+    def _look_ahead(self) -> None:
+        """Read on, keeping nothing, until some row shows what the marks and dates so far mean."""
+        for cells in self._data(lambda _: None):
+            self._converter.observe(cells)
+            if not self._converter.doubts():
+                return
+        self._converter.observed_all()
+        if doubts := self._converter.doubts():
+            raise InputError("\n".join(doubts))
+
     def _data(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
-        held = None
-        for batch in self._cells.batches(advance):
+        nothing = numbered(pl.DataFrame(schema=dict.fromkeys(map(str, self.header.used), pl.String)), 1)
+        held, batches = None, self._cells.batches(advance)
+        for batch in chain([next(batches, nothing)], batches):
             named = (_first_filled(p).alias(c) for c, p in self.header.positions.items())
             cells = without_furniture(batch.select(*named, LINE, PROBLEM), self.header)
             if held is not None and len(cells) >= SMALL_BATCH:
@@ -69,19 +77,24 @@ class Table:
         unsplit = cells[PROBLEM].is_not_null()
         self._reject(cells, unsplit, None, pl.col(PROBLEM))
         converted, bad = {}, unsplit
-        for column, kind in self._converter.kinds.items():
+        for column in self.header.positions:
             converted[column], unreadable = self._converter.convert(column, cells[column])
-            self._reject(cells, unreadable & ~unsplit, self.header.name_of(column), pl.lit(PROBLEMS[kind]))
+            self._reject(cells, unreadable & ~unsplit, column, pl.lit(self._converter.problem(column)))
             bad = bad | unreadable
+        rows = pl.DataFrame(converted)
+        for rule in self.layout.schema.rules:
+            if set(rule.is_broken.meta.root_names()) <= set(converted):
+                broken = rows.select(rule.is_broken.fill_null(False)).to_series() & ~bad
+                self._reject(cells, broken, rule.column, pl.lit(rule.problem))
+                bad = bad | broken
         self.rows_read += len(cells)
         self.rows_rejected += int(bad.sum())
-        return pl.DataFrame(converted).filter(~bad)
+        return rows.filter(~bad) if bad.any() else rows
 
     def _reject(self, cells: pl.DataFrame, bad: pl.Series, column: str | None, problem: pl.Expr) -> None:
         if bad.any():
-            rows = cells.filter(bad).select(
-                file=pl.lit(self.name), line=LINE, column=pl.lit(column, pl.String), problem=problem
-            )
+            named = pl.lit(column and self.header.name_of(column), pl.String)
+            rows = cells.filter(bad).select(file=pl.lit(self.name), line=LINE, column=named, problem=problem)
             self._rejected.append(rows)
 
     def _too_many_bad_rows(self) -> InputError:
@@ -95,7 +108,7 @@ class Table:
         for column, problem, count, line in causes.iter_rows():
             where = f'In column "{column}", {count:,} values are' if column else f"{count:,} rows have"
             lines.append(f"  {where} {problem} (first on line {line:,}).")
-        lines.append("Mend those rows, or pass --column NAME=HEADER if a column was mistaken.")
+        lines.append("Mend those rows, or if a column was mistaken, pass --column NAME=HEADER or NAME=none.")
         return InputError("\n".join(lines))
 
 

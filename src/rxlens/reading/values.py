@@ -1,9 +1,13 @@
 """Cells as names, identifiers and flags. Each function maps what it cannot read to null."""
 
+from collections.abc import Mapping, Sequence
+
 import polars as pl
 
 # What databases, statistics programs and publishers write where there is no value.
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", ".", "-", "–", "—", "*", "#")
+# Text that `tidy` and `identifier` would leave as it is. Every blank is shorter.
+PLAIN = r"^[A-Za-z0-9_:-]{5,}$"
 YES = ("y", "yes", "t", "true", "1", "1.0")
 NO = ("n", "no", "f", "false", "0", "0.0")
 
@@ -29,6 +33,11 @@ def identifier(text: pl.Expr) -> pl.Expr:
         .then(bare.str.replace_all(r"\D", ""))
         .otherwise(bare)
     )
+
+
+def choice(text: pl.Expr, choices: Mapping[str, Sequence[str]]) -> pl.Expr:
+    meanings = {spelling: value for value, spellings in choices.items() for spelling in (value, *spellings)}
+    return text.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)
 
 
 def flag(text: pl.Expr) -> pl.Expr:
