@@ -37,6 +37,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 # numba's cache misses a change to a kernel that another file calls.
-$(COMPILED): $(INSTALLED) $(wildcard src/rxlens/kernels/*.py src/rxlens/topics/*.py)
+$(COMPILED): $(INSTALLED) $(shell grep -rl --include='*.py' -e '^@kernel' -e numba src)
 	find src -name '*.nb[ic]' -delete
 	touch $@

@@ -6,8 +6,10 @@ import polars as pl
 import rxlens
 from rxlens.claims import Selection, load_totals
 from rxlens.claims.schemas import layouts
+from rxlens.engine import Threads
 from rxlens.reading import open_tables
 from rxlens.settings import Settings
+from rxlens.storage import scratch_folder
 from rxlens.topics import Corpus
 
 
@@ -23,7 +25,8 @@ def read(source, **settings):
 
 
 def load(*inputs, **selection):
-    return load_totals(inputs, Settings(), Selection(**selection))
+    with scratch_folder() as work:
+        return load_totals(inputs, Settings(), Selection(**selection), Threads(), work)
 
 
 def corpus_of(counts, **covariates):

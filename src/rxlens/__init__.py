@@ -1,4 +1,4 @@
-"""rxlens: audit leads from pharmacy claims, on your own machine.
+"""rxlens: audit leads, treatment episodes and adherence from pharmacy claims, on your own machine.
 
 >>> result = rxlens.prescribers("MUP_DPR_RY24_P04_V10_DY22_NPIBN.csv", state="NH")
 >>> result.leads.head(20).collect()
@@ -12,10 +12,20 @@ from rxlens.errors import InputError
 from rxlens.version import VERSION
 
 if TYPE_CHECKING:
-    from rxlens.api import Result, demo, open_result, prescribers
+    from rxlens.api import Result, adherence, demo, episodes, load, open_result, prescribers, simulate
 
 __version__ = VERSION
-__all__ = ["InputError", "Result", "demo", "open_result", "prescribers"]
+__all__ = [
+    "InputError",
+    "Result",
+    "adherence",
+    "demo",
+    "episodes",
+    "load",
+    "open_result",
+    "prescribers",
+    "simulate",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """The public functions. Each command is a thin call of one of them."""
 
+from rxlens.api.analyses import adherence, episodes, prescribers
 from rxlens.api.demonstration import demo
-from rxlens.api.leads import prescribers
+from rxlens.api.loading import load
 from rxlens.api.opening import open_result
+from rxlens.api.simulating import simulate
 from rxlens.results import Result
 
-__all__ = ["Result", "demo", "open_result", "prescribers"]
+__all__ = ["Result", "adherence", "demo", "episodes", "load", "open_result", "prescribers", "simulate"]

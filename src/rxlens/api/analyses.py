@@ -1,41 +1,46 @@
-"""Audit leads among prescribers."""
+"""The analyses. Each is imported when it is called, so that none waits for the others' code."""
 
-import os
+from functools import partial
 from typing import Any
 
-from rxlens.analyses.prescribers.analysis import analyse
+from rxlens.analyses.adherence.settings import AdherenceSettings
+from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.prescribers.settings import PrescriberSettings
+from rxlens.api.running import PathLike, documented, run
 from rxlens.reading import Inputs
-from rxlens.results import Result, result_folder
+from rxlens.results import Result
 
 
+@documented(PrescriberSettings)
 def prescribers(
-    *inputs: Inputs,
-    out: str | os.PathLike[str] | None = None,
-    config: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    *inputs: Inputs, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
 ) -> Result:
-    """Rank prescribers for audit, and say why.
+    """Rank prescribers for audit, and say why."""
+    from rxlens.analyses.prescribers.analysis import analyse
 
-    Args:
-        inputs: Files, folders or globs, or Polars, pandas or Arrow tables, in any order.
-        out: A folder to save the result in. It is checked before any work is done.
-        config: A TOML file of settings. Keywords override it.
-
-    Raises:
-        InputError: If an input or a setting is at fault. The message says how to mend it.
-
-    Settings:
-    """
-    chosen = PrescriberSettings.gather(config, **settings)
-    if out is not None:
-        result_folder(out).check_writable()
-    result = analyse(inputs, chosen)
-    if out is not None:
-        result.save(out)
-    return result
+    return run(analyse, inputs, PrescriberSettings.gather(config, **settings), out)
 
 
-prescribers.__doc__ = (prescribers.__doc__ or "").rstrip() + "".join(
-    f"\n        {setting.name}: {setting.help}" for setting in PrescriberSettings.declarations()
-)
+@documented(EpisodeSettings)
+def episodes(
+    *inputs: Inputs, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
+) -> Result:
+    """Turn claims into each patient's treatments, events and episodes."""
+    from rxlens.analyses.episodes.analysis import analyse
+
+    return run(analyse, inputs, EpisodeSettings.gather(config, **settings), out)
+
+
+@documented(AdherenceSettings)
+def adherence(
+    *inputs: Inputs, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
+) -> Result:
+    """Measure each patient's adherence to each class: PDC, MPR and CMA1 to CMA9."""
+    from rxlens.analyses.adherence.analysis import analyse
+
+    chosen, find_episodes = AdherenceSettings.gather(config, **settings), None
+    if chosen.window_kind == "episode":
+        from rxlens.analyses.episodes.analysis import episode_spans
+
+        find_episodes = partial(episode_spans, EpisodeSettings(max_gap_days=chosen.max_gap_days))
+    return run(partial(analyse, find_episodes=find_episodes), inputs, chosen, out)

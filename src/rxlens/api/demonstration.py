@@ -6,9 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from rxlens.analyses.prescribers.report import build_report
-from rxlens.analyses.simulate.totals import simulate_totals
-from rxlens.api.leads import prescribers
+from rxlens.api.analyses import prescribers
 from rxlens.results import Result, result_folder
 
 
@@ -17,6 +15,9 @@ def demo(out: str | os.PathLike[str] = "demo", *, seed: int = 0) -> Result:
 
     The result also holds `planted`, the simulation's truth, and the simulated input as two CSV files.
     """
+    from rxlens.analyses.prescribers.report import build_report
+    from rxlens.analyses.simulate.totals import simulate_totals
+
     result_folder(out).check_writable()
     (plan,) = simulate_totals(seed=seed)
     result = prescribers(plan.totals, plan.prescribers, seed=seed)

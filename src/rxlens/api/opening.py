@@ -1,18 +1,25 @@
-"""Opening a saved result."""
+"""Opening a saved result, or a loaded dataset."""
 
 import os
 import shutil
 from functools import partial
+from importlib import import_module
 
-from rxlens.analyses.prescribers.groups import MODEL_FILE
-from rxlens.analyses.prescribers.report import build_report
-from rxlens.results import Result, result_folder, stored_tables
+from rxlens.claims.dataset import Dataset, dataset_folder, is_dataset
+from rxlens.results import Result, quality, result_folder, stored_tables
+
+REPORTS = {name: f"rxlens.analyses.{name}.report" for name in ("prescribers", "episodes", "adherence")}
 
 
 def open_result(folder: str | os.PathLike[str]) -> Result:
     """The result that was saved in `folder`. Its tables are read only when they are collected."""
-    stored = result_folder(folder)
+    stored = dataset_folder(folder) if is_dataset(folder) else result_folder(folder)
     record = stored.read_manifest()
     tables = stored_tables(stored, record)
-    attachments = {MODEL_FILE: partial(shutil.copyfile, stored.path / MODEL_FILE)}
+    if record["analysis"] == "load":
+        tables, build_report = Dataset.open(folder).tables() | tables, quality.build_report
+    else:
+        build_report = import_module(REPORTS[record["analysis"]]).build_report
+    models = (name for name in record["files"] if name.endswith(".npz"))
+    attachments = {name: partial(shutil.copyfile, stored.path / name) for name in models}
     return Result(tables, record, partial(build_report, tables, record), attachments)

@@ -91,7 +91,7 @@ def _given_flags(drugs: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One row for each statement that a drug is or is not of a type."""
     schema = {"drug": str, "brand": str, "type": str, "flag": bool, "is_list": bool}
     statements = [pl.DataFrame(schema=schema)]
-    for table in drugs:
+    for table in (table for table in drugs if "drug" in table):
         brand = folded("brand") if "brand" in table else pl.lit(None, pl.String)
         for name in set(TYPE_FLAGS) & set(table.columns):
             statements.append(

@@ -1,13 +1,18 @@
 """What was read, and what became of every row."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from rxlens.reading import Table
+from rxlens.storage import sha256
+
+REPEATS = "repeats"
 
 
 @dataclass(frozen=True)
@@ -15,40 +20,67 @@ class Intake:
     """Rows read = used + netted + rejected. Rows set aside are sound, so they count as used."""
 
     inputs: list[dict[str, Any]]
-    rows: dict[str, int]
-    set_aside: dict[str, int]
+    netted: Mapping[str, int]  # By cause, as is `set_aside`.
+    set_aside: Mapping[str, int]
     rejected: pl.DataFrame
+    notes: Sequence[str] = ()
 
-    @classmethod
-    def of(
-        cls, tables: Sequence[Table], hashes: Sequence[str | None], netted: int, set_aside: Counter[str]
-    ) -> "Intake":
-        read = sum(table.rows_read for table in tables)
-        rejected = sum(table.rows_rejected for table in tables)
-        return cls(
-            inputs=[
-                {
-                    "name": table.name,
-                    "sha256": digest,
-                    "table": table.layout.schema.name,
-                    "layout": table.layout.name,
-                    "rows_read": table.rows_read,
-                    "rows_rejected": table.rows_rejected,
-                }
-                for table, digest in zip(tables, hashes, strict=True)
-            ],
-            rows={"read": read, "used": read - netted - rejected, "netted": netted, "rejected": rejected},
-            set_aside=dict(sorted((+set_aside).items())),
-            rejected=pl.concat(table.rejected for table in tables),
+    @property
+    def rows(self) -> dict[str, int]:
+        read, rejected = (
+            sum(entry[count] for entry in self.inputs) for count in ("rows_read", "rows_rejected")
         )
+        netted = sum(self.netted.values())
+        return {"read": read, "used": read - netted - rejected, "netted": netted, "rejected": rejected}
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {"inputs": self.inputs, "rows": self.rows, "netted": self.netted, "set_aside": self.set_aside}
+
+    def counting(self, *, netted: Mapping[str, int] = {}, set_aside: Mapping[str, int] = {}) -> "Intake":
+        """With these rows added to the counts."""
+        return replace(self, netted=_added(self.netted, netted), set_aside=_added(self.set_aside, set_aside))
+
+    def __add__(self, other: "Intake") -> "Intake":
+        both = replace(
+            self, inputs=self.inputs + other.inputs, rejected=pl.concat([self.rejected, other.rejected])
+        )
+        return both.counting(netted=other.netted, set_aside=other.set_aside)
 
     def summary(self) -> list[str]:
         rows = self.rows
         lines = [
-            f"Rows: {rows['read']:,} read = {rows['used']:,} used + {rows['netted']:,} netted as repeats"
+            f"Rows: {rows['read']:,} read = {rows['used']:,} used + {rows['netted']:,} netted"
             f" + {rows['rejected']:,} rejected{' (see the rejected table)' if rows['rejected'] else ''}."
         ]
-        if self.set_aside:
-            causes = (f"{count:,} {why}" for why, count in self.set_aside.items())
-            lines.append(f"Rows set aside: {'; '.join(causes)}.")
-        return lines
+        for title, counts in (("Rows netted", self.netted), ("Rows set aside", self.set_aside)):
+            if counts:
+                lines.append(f"{title}: {by_cause(counts)}.")
+        return [*lines, *self.notes]
+
+
+def by_cause(counts: Mapping[str, int]) -> str:
+    return "; ".join(f"{count:,} {why}" for why, count in counts.items() if count)
+
+
+@contextmanager
+def taking_in(tables: Sequence[Table]) -> Iterator[Callable[[], Intake]]:
+    """Hash the files while the block reads them. Yields a function to call once it has."""
+    with ThreadPoolExecutor(1) as hasher:
+        hashes = {path: hasher.submit(sha256, path) for path in {table.path for table in tables} if path}
+
+        def described(table: Table) -> dict[str, Any]:
+            return {
+                "name": table.name,
+                "sha256": hashes[table.path].result() if table.path else None,
+                "table": table.layout.schema.name,
+                "layout": table.layout.name,
+                "rows_read": table.rows_read,
+                "rows_rejected": table.rows_rejected,
+            }
+
+        yield lambda: Intake([described(t) for t in tables], {}, {}, pl.concat(t.rejected for t in tables))
+
+
+def _added(counts: Mapping[str, int], more: Mapping[str, int]) -> dict[str, int]:
+    return {why: int(count) for why, count in sorted((Counter(counts) + Counter(more)).items())}

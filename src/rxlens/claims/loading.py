@@ -1,27 +1,31 @@
 """From the user's files to `Totals`."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from rxlens import progress
 from rxlens.claims import periods
+from rxlens.claims.dataset import Dataset
+from rxlens.claims.dataset.opening import as_dataset, check_claims, recognise, reopened
 from rxlens.claims.documents import described, documents_of
 from rxlens.claims.drug_types import drug_types
+from rxlens.claims.drugs.resolving import resolution, resolve
+from rxlens.claims.from_claims import totals_of
 from rxlens.claims.gathering import NOT_SELECTED, Gatherer, is_one_of, with_all_columns
-from rxlens.claims.intake import Intake
+from rxlens.claims.intake import REPEATS, Intake, by_cause, taking_in
 from rxlens.claims.products import products_of
 from rxlens.claims.repeats import net_repeats
-from rxlens.claims.roles import check_has_totals, check_is_not_totals
-from rxlens.claims.schemas import PRESCRIBERS, TOTALS, layouts
+from rxlens.claims.roles import check_role, not_a_table_of
+from rxlens.claims.schemas import CLAIMS, DRUGS, PRESCRIBERS, TOTALS, layouts
 from rxlens.claims.totals import Rows, Totals
+from rxlens.engine import Engine
 from rxlens.errors import InputError
-from rxlens.reading import Inputs, Table, open_tables
+from rxlens.reading import Inputs, Table, open_clean
 from rxlens.settings import Settings
-from rxlens.storage import sha256
 
 UNMATCHED = "of a prescribers table that match no totals"
 
@@ -38,15 +42,58 @@ class Selection:
     count_addiction_treatment: bool = False
 
 
-def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tuple[Totals, Intake]:
-    tables = open_tables(inputs, layouts(), settings)
-    check_has_totals(tables)
+def load_totals(
+    inputs: Inputs, settings: Settings, selection: Selection, engine: Engine, work: Path
+) -> tuple[Totals, Intake]:
+    """`work` is a scratch folder, for claims that are loaded on the fly."""
+    stored, tables = recognise(inputs, TOTALS, settings)
+    has_claims = any(t.layout.schema is CLAIMS for t in tables) or any(d.contents["columns"] for d in stored)
+    if not (has_claims or stored):
+        return _from_tables(tables, selection)
+    if has_claims:
+        check_claims(stored, tables, ["prescriber_id"])
+    dataset = as_dataset(stored, tables, settings, engine, work)
+    tables = [
+        reopened(t, settings) for schema in (TOTALS, PRESCRIBERS, DRUGS) for t in dataset.side(schema.name)
+    ]
+    if has_claims:
+        return _from_claims(dataset, tables, settings, selection, engine, work)
+    totals, intake = _from_tables(tables, selection)
+    return totals, dataset.intake.counting(netted=intake.netted, set_aside=intake.set_aside)
+
+
+def _from_claims(
+    dataset: Dataset,
+    tables: Sequence[Table],
+    settings: Settings,
+    selection: Selection,
+    engine: Engine,
+    work: Path,
+) -> tuple[Totals, Intake]:
+    if given := dataset.side(TOTALS.name):
+        raise InputError(f"{given[0].name} holds totals, which the claims may repeat. Leave one of them out.")
+    drugs = resolve(dataset)
+    totals, prescribers, set_aside = totals_of(dataset, drugs, selection.period_length, engine, work)
+    if set_aside.total() == dataset.contents["counts"].get("fills", 0):
+        raise InputError(f"No claims are left to analyse. Set aside: {by_cause(set_aside) or 'none'}.")
+    made = [
+        open_clean(f"the claims' {schema.name}", rows, layouts(schema)[0], None, settings)
+        for schema, rows in ((TOTALS, totals), (PRESCRIBERS, prescribers))
+    ]
+    result, intake = _from_tables([*made, *tables], selection)
+    for why, count in intake.set_aside.items():
+        set_aside[why if why == UNMATCHED else f"of the claims' totals {why}"] = count
+    return result, replace(dataset.intake.counting(set_aside=set_aside), notes=[resolution(dataset, drugs)])
+
+
+def _from_tables(tables: Sequence[Table], selection: Selection) -> tuple[Totals, Intake]:
+    if not any(table.layout.schema is TOTALS for table in tables):
+        raise not_a_table_of(TOTALS, tables[0])
     file_periods = periods.periods_of_files(tables, selection.period)
     gatherer = Gatherer({"state": selection.state, "specialty": selection.specialty})
-    with ThreadPoolExecutor(1) as hasher:
-        hashing = {path: hasher.submit(sha256, path) for path in {t.path for t in tables} if path}
+    with taking_in(tables) as intake_so_far:
         prescribers, drugs = _read(tables, file_periods, gatherer)
-    hashes = [hashing[table.path].result() if table.path else None for table in tables]
+        intake = intake_so_far()
     _check_rows_left(sum(map(len, gatherer.rows)), gatherer, tables)
 
     with progress.step("Adding up by prescriber and drug"):
@@ -71,7 +118,7 @@ def load_totals(inputs: Inputs, settings: Settings, selection: Selection) -> tup
     )
     currency = "£" if products["bnf_code"].is_not_null().any() else "$"
     totals = Totals(documents, products, types, spared.to_numpy(), rows, currency)
-    return totals, Intake.of(tables, hashes, netted, gatherer.set_aside)
+    return totals, intake.counting(netted={REPEATS: netted}, set_aside=gatherer.set_aside)
 
 
 def _read(
@@ -83,12 +130,13 @@ def _read(
         for batch in table.batches():
             if table.layout.schema is TOTALS:
                 gatherer.add(batch, index, period)
-                continue
-            check_is_not_totals(table, batch)
-            if table.layout.schema is PRESCRIBERS:
-                prescribers.append(with_all_columns(batch, PRESCRIBERS, period).select(*PRESCRIBERS.columns))
+            elif table.layout.schema is PRESCRIBERS:
+                rows = with_all_columns(check_role(table, batch), PRESCRIBERS, period)
+                prescribers.append(rows.select(*PRESCRIBERS.columns))
+            elif table.layout.schema is DRUGS:
+                drugs.append(check_role(table, batch))
             else:
-                drugs.append(batch)
+                raise not_a_table_of(TOTALS, table)
     return prescribers, drugs
 
 
@@ -115,7 +163,7 @@ def _check_rows_left(left: int, gatherer: Gatherer, tables: Sequence[Table]) -> 
     names, read = ", ".join(table.name for table in totals), sum(table.rows_read for table in totals)
     if not read:
         raise InputError(f"{names}: there are no rows under the header.")
-    causes = "; ".join(f"{count:,} {why}" for why, count in (+gatherer.set_aside).items())
+    causes = by_cause(gatherer.set_aside)
     if not left:
         hint = " Check --state and --specialty; for several, repeat the option." if gatherer.wanted else ""
         raise InputError(f"0 of {read:,} rows are left to analyse. Set aside: {causes}.{hint}")

@@ -9,9 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import rxlens
+from rxlens.analyses.adherence.settings import AdherenceSettings
+from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.prescribers.settings import PrescriberSettings
+from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.cli.options import with_options
 from rxlens.cli.terminal import reporting, say
+from rxlens.settings import Settings
 
 if TYPE_CHECKING:
     from rxlens.api import Result
@@ -20,6 +24,18 @@ if TYPE_CHECKING:
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")]
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILES...", help="Files, folders, globs or a loaded dataset.")
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")]
+
+# The commands that read files. Each calls the function of its name.
+ANALYSES: dict[str, tuple[type[Settings], str]] = {
+    "prescribers": (PrescriberSettings, "Rank prescribers for audit, and say why."),
+    "episodes": (EpisodeSettings, "Turn claims into treatments, events and episodes."),
+    "adherence": (AdherenceSettings, "Measure adherence: PDC, MPR and CMA1 to CMA9."),
+    "load": (Settings, "Read and check claims once, for many analyses."),
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,24 +50,39 @@ def _about(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Audit leads from pharmacy claims, on your own machine."""
+    """Audit leads, treatment episodes and adherence from pharmacy claims, on your own machine."""
+
+
+def _add_analysis(name: str, declared: type[Settings], help: str) -> None:
+    @app.command(name, help=help)
+    @with_options(declared)
+    def command(files: Files, out: Out, config: Config = None, **settings: Any) -> None:
+        with reporting():
+            given = _given(settings)
+            _limit_threads(declared.gather(config, **given).threads)
+            _announce(getattr(rxlens, name)(files, out=out, config=config, **given), out)
+
+
+for _name, (_declared, _help) in ANALYSES.items():
+    _add_analysis(_name, _declared, _help)
 
 
 @app.command()
-@with_options(PrescriberSettings)
-def prescribers(
-    files: Annotated[list[str], typer.Argument(metavar="FILES...", help="Files, folders or globs.")],
-    out: Out,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")
-    ] = None,
-    **settings: Any,
-) -> None:
-    """Rank prescribers for audit, and say why."""
+@with_options(PlanSettings)
+def simulate(out: Out, config: Config = None, **settings: Any) -> None:
+    """Simulate a health plan's claims, with their truth."""
     with reporting():
-        given = {name: value for name, value in settings.items() if value}
-        _limit_threads(PrescriberSettings.gather(config, **given).threads)
-        _announce(rxlens.prescribers(files, out=out, config=config, **given), out)
+        _limit_threads(None)
+        rows = rxlens.simulate(out, config=config, **_given(settings))
+        say(
+            "\n".join(
+                [
+                    "These data are simulated.",
+                    *(f"{count:>14,} rows in {name}" for name, count in rows.items()),
+                ]
+            )
+        )
+        say(f"\nNext: rxlens episodes {shlex.quote(str(out))} --out episodes")
 
 
 @app.command()
@@ -82,6 +113,10 @@ def serve(
         serve(folder, port, on_ready)
 
 
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value}
+
+
 def _limit_threads(threads: int | None) -> None:
     """These libraries size their pools when they are imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -91,7 +126,9 @@ def _limit_threads(threads: int | None) -> None:
 
 def _announce(result: "Result", out: Path) -> None:
     say("\n".join(result.findings))
-    say(f"\nReport:  {out / 'report.html'}\nExplore: rxlens serve {shlex.quote(str(out))}")
+    say(f"\nReport:  {out / 'report.html'}")
+    if result.record["analysis"] in ("prescribers", "episodes"):
+        say(f"Explore: rxlens serve {shlex.quote(str(out))}")
 
 
 def main() -> None:

@@ -6,12 +6,12 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 
-from rxlens.settings import Declaration, Settings
+from rxlens.settings import Declaration, Declared
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def with_options(settings: type[Settings]) -> Callable[[Command], Command]:
+def with_options(settings: type[Declared]) -> Callable[[Command], Command]:
     """Replace a command's `**settings` by an option for each one."""
 
     def decorate(command: Command) -> Command:

@@ -3,18 +3,21 @@
 import sys
 from pathlib import Path
 
-from rxlens.analyses.prescribers.settings import PrescriberSettings
+from rxlens.analyses.simulate.settings import PlanSettings
+from rxlens.cli.commands import ANALYSES
 from rxlens.cli.options import default_text, value_name
+from rxlens.settings import Declared, Settings
+from rxlens.supply.settings import SupplySettings
 
 INTRODUCTION = """\
 # Settings
 
 <!-- Written by `make reference` from the settings' declarations. -->
 
-Each setting of `rxlens prescribers` is an option, a Python keyword and a key in the `--config` file:
+Each setting is an option, a Python keyword and a key in the `--config` file:
 `--min-claims 50`, `min_claims=50` and `min_claims = 50` are the same. Options and keywords override the
 file. A setting marked … may be repeated; in Python and TOML it takes a list, or a mapping for
-`NAME=VALUE` pairs.
+`NAME=VALUE` pairs. Python spells `--from` as `from_`.
 
 ```toml
 state = ["NH", "VT"]
@@ -24,14 +27,23 @@ weight = { price = 2, antibiotic = 0 }
 """
 
 
+PARTS: dict[str, type[Declared]] = {
+    "Every command that reads files": Settings,
+    "episodes and adherence": SupplySettings,
+    **{name: declared for name, (declared, _) in ANALYSES.items() if declared is not Settings},
+    "simulate": PlanSettings,
+}
+
+
 def reference_page() -> str:
-    lines, declarations = [INTRODUCTION], PrescriberSettings.declarations()
-    for section in dict.fromkeys(setting.section for setting in declarations):
-        lines += [f"## {section}", "", "| Option | Default | Meaning |", "|---|---|---|"]
-        for setting in (setting for setting in declarations if setting.section == section):
-            usage = f"{setting.option} {value_name(setting)}".strip().replace("|", "\\|")
-            repeats = " …" if setting.is_repeatable else ""
-            lines.append(f"| `{usage}`{repeats} | {default_text(setting)} | {setting.help} |")
+    lines = [INTRODUCTION]
+    for title, declared in PARTS.items():
+        lines += [f"## {title}", "", "| Option | Default | Meaning |", "|---|---|---|"]
+        for setting in declared.declarations():
+            if setting.name in declared.__annotations__:  # Inherited ones stand under their own heading.
+                usage = f"{setting.option} {value_name(setting)}".strip().replace("|", "\\|")
+                repeats = " …" if setting.is_repeatable else ""
+                lines.append(f"| `{usage}`{repeats} | {default_text(setting)} | {setting.help} |")
         lines.append("")
     return "\n".join(lines)
 

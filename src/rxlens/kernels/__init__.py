@@ -1,6 +1,17 @@
 """What every compiled loop needs: the decorator, array types, and threads over fixed blocks."""
 
-from rxlens.kernels.arrays import Flags, Floats, Integers, run_starts, sum_by
+from rxlens.kernels.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    bounds_of,
+    factorised,
+    numbered_within,
+    run_starts,
+    spread,
+    stable_order,
+    sum_by,
+)
 from rxlens.kernels.compiling import kernel
 from rxlens.kernels.workers import Workers, blocks, blocks_by_work
 
@@ -11,7 +22,12 @@ __all__ = [
     "Workers",
     "blocks",
     "blocks_by_work",
+    "bounds_of",
+    "factorised",
     "kernel",
+    "numbered_within",
     "run_starts",
+    "spread",
+    "stable_order",
     "sum_by",
 ]

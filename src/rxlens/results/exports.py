@@ -1,6 +1,6 @@
 """Copies of tables for spreadsheets, in which users' text stays text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -30,6 +30,7 @@ def write_xlsx(table: pl.LazyFrame, path: Path) -> None:
         "strings_to_formulas": False,
         "strings_to_urls": False,
         "nan_inf_to_errors": True,
+        "default_date_format": "yyyy-mm-dd",
         "constant_memory": True,
         "tmpdir": path.parent,
     }
@@ -48,3 +49,9 @@ def write_xlsx(table: pl.LazyFrame, path: Path) -> None:
 
 
 WRITERS: dict[str, Callable[[pl.LazyFrame, Path], None]] = {"csv": write_csv, "xlsx": write_xlsx}
+
+
+def export_tables(tables: Mapping[str, pl.LazyFrame], folder: Path, formats: Iterable[str]) -> None:
+    for suffix in formats:
+        for name, table in tables.items():
+            WRITERS[suffix](table, folder / f"{name}.{suffix}")

@@ -27,6 +27,7 @@ class Figure:
     y: str = ""
     layout: dict[str, Any] = field(default_factory=dict)
     height: int = 330
+    is_wide: bool = False  # It takes a row of its own.
 
     @property
     def specification(self) -> dict[str, Any]:
@@ -56,6 +57,10 @@ class Figure:
 def label(text: str, longest: int = LONGEST_LABEL) -> str:
     """Users' text as plotly shows it, which would otherwise obey tags and links in it."""
     return html.escape(text if len(text) <= longest else text[: longest - 1] + "…", quote=False)
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return f"rgba({', '.join(map(str, bytes.fromhex(colour[1:])))}, {opacity})"
 
 
 def numbers(values: Iterable[float | None] | Floats) -> list[float | None]:

@@ -14,7 +14,5 @@ def run_record(analysis: str, settings: Settings, intake: Intake) -> dict[str, A
         "version": VERSION,
         "seed": settings.seed,
         "settings": asdict(settings),
-        "inputs": intake.inputs,
-        "rows": intake.rows,
-        "set_aside": intake.set_aside,
+        **intake.record,
     }

@@ -2,11 +2,11 @@
 
 import base64
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rxlens.results.figures import Figure
 
@@ -71,6 +71,11 @@ def templates(*packages: str) -> "jinja2.Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+def footer(record: Mapping[str, Any]) -> str:
+    hashes = ", ".join(f"{i['name']} {i['sha256'][:8]}" for i in record["inputs"] if i["sha256"])
+    return f"rxlens {record['version']}, seed {record['seed']}. {hashes}"
 
 
 def shown(value: float | None, form: str = ",.0f", prefix: str = "") -> str:

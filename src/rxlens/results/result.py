@@ -1,9 +1,10 @@
 """A result in memory, and its folder."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,29 @@ import polars as pl
 
 from rxlens import progress
 from rxlens.errors import InputError
-from rxlens.results.exports import WRITERS
+from rxlens.results.exports import WRITERS, export_tables
 from rxlens.results.figures import Figure
 from rxlens.results.report import Report
-from rxlens.storage import Format, OwnedFolder
+from rxlens.storage import OwnedFolder
+from rxlens.storage.formats import MANIFEST, RESULT_FORMAT
+from rxlens.storage.parquet import JoinedTable
 
-RESULT_FORMAT = Format("rxlens result", 1)
+ReportBuilder = Callable[[Mapping[str, pl.LazyFrame], Mapping[str, Any]], Report]
+
 REPORT_FILE = "report.html"
 
 
 def result_folder(path: str | os.PathLike[str]) -> OwnedFolder:
-    return OwnedFolder(path, "run.json", RESULT_FORMAT)
+    return OwnedFolder(path, MANIFEST, RESULT_FORMAT)
+
+
+@contextmanager
+def writing(out: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as fault:
+        cause = getattr(fault, "strerror", None) or "is the disk full?"
+        raise InputError(f"Cannot write {out} ({cause}). An earlier result is unharmed.") from None
 
 
 def stored_tables(folder: OwnedFolder, record: Mapping[str, Any]) -> dict[str, pl.LazyFrame]:
@@ -45,6 +58,25 @@ class Result:
     build_report: Callable[[], Report]
     # Files that are not tables, such as a model: each one's name, and how to write it.
     attachments: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
+    # Those of `tables` that are Parquet files already.
+    joined: Mapping[str, JoinedTable] = field(default_factory=dict)
+
+    @classmethod
+    def of_parts(
+        cls,
+        parts: Mapping[str, Sequence[Path]],
+        others: Mapping[str, pl.DataFrame],
+        record: Mapping[str, Any],
+        build_report: ReportBuilder,
+    ) -> "Result":
+        """From patient-level tables in parts, which are used up, and small ones in memory."""
+        with progress.step("Joining the tables"):
+            joined = {name: JoinedTable(paths) for name, paths in parts.items()}
+        tables = {name: table.rows for name, table in joined.items()} | {
+            n: t.lazy() for n, t in others.items()
+        }
+        record = {**record, "about_patients": True}
+        return cls(tables, record, partial(build_report, tables, record), joined=joined)
 
     def __getattr__(self, name: str) -> pl.LazyFrame:
         tables: Mapping[str, pl.LazyFrame] = vars(self).get("tables", {})
@@ -78,11 +110,9 @@ class Result:
         formats = [formats] if isinstance(formats, str) else list(dict.fromkeys(formats))
         if not set(formats) <= set(WRITERS):
             raise InputError(f"export takes any of: {', '.join(WRITERS)}.")
-        try:
-            result_folder(out).replace(lambda staging: self._write(staging, formats))
-        except (OSError, pl.exceptions.ComputeError) as fault:
-            cause = getattr(fault, "strerror", None) or "is the disk full?"
-            raise InputError(f"Cannot write {out} ({cause}). An earlier result is unharmed.") from None
+        shareable = [REPORT_FILE] if self.record.get("about_patients") else None
+        with writing(out):
+            result_folder(out).replace(lambda staging: self._write(staging, formats), shareable=shareable)
         return Path(out) / REPORT_FILE
 
     def _write(self, folder: Path, formats: Sequence[str]) -> dict[str, Any]:
@@ -90,11 +120,13 @@ class Result:
         with progress.step("Writing tables", len(self.tables)) as advance:
             for name, table in self.tables.items():
                 path = folder / f"{name}.parquet"
-                table.sink_parquet(path, compression_level=1)
+                if name in self.joined:
+                    self.joined[name].copy_to(path)
+                else:
+                    table.sink_parquet(path, compression_level=1)
                 written = pl.scan_parquet(path, glob=False)
                 rows[name] = written.select(pl.len()).collect().item()
-                for suffix in formats:
-                    WRITERS[suffix](written, path.with_suffix(f".{suffix}"))
+                export_tables({name: written}, folder, formats)
                 advance(1)
         for name, write in self.attachments.items():
             write(folder / name)

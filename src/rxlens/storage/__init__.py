@@ -2,5 +2,6 @@
 
 from rxlens.storage.folders import OwnedFolder, sha256
 from rxlens.storage.formats import Format
+from rxlens.storage.scratch import scratch_folder
 
-__all__ = ["Format", "OwnedFolder", "sha256"]
+__all__ = ["Format", "OwnedFolder", "scratch_folder", "sha256"]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,12 @@ BROWSER_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    """All but the subfolders themselves, by their names within `folder`."""
+    found = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or not path.is_dir())
+    return {path.relative_to(folder).as_posix(): path for path in found}
 
 
 class OwnedFolder:
@@ -54,13 +60,18 @@ class OwnedFolder:
             with self._lock():  # Another run may be in the middle of a swap.
                 self._check_owned()
 
-    def replace(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
-        """`write` fills a staging folder and returns the manifest's content."""
+    def replace(
+        self, write: Callable[[Path], Mapping[str, Any]], *, shareable: Container[str] | None = None
+    ) -> None:
+        """`write` fills a staging folder and returns the manifest's content.
+
+        With `shareable`, all files but those and the manifest are for their owner only.
+        """
         self.check_writable()
         with self._lock():
             try:
                 self._recover()
-                self._stage(write)
+                self._stage(write, shareable)
                 self._check_owned()
                 self._swap()
             finally:
@@ -88,25 +99,30 @@ class OwnedFolder:
             listed = self._format.loads(manifest.read_bytes(), manifest)["files"]
             ours = listed | {self._manifest: sha256(manifest)}
         others = sorted(
-            entry.name
-            for entry in self.path.iterdir()
+            name
+            for name, entry in _files(self.path).items()
             if entry.name not in BROWSER_FILES
-            and not (entry.name in ours and entry.is_file() and sha256(entry) == ours[entry.name])
+            and not (name in ours and entry.is_file() and sha256(entry) == ours[name])
         )
         if others:
             more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
             raise InputError(
-                f"{self._shown} holds files that rxlens did not write, or that were changed since: "
+                f"{self._shown} holds files that rxlens did not write as an {self._format.name}, "
+                "or that were changed since: "
                 f"{', '.join(others[:3])}{more}. Move them, or name another folder."
             )
 
-    def _stage(self, write: Callable[[Path], Mapping[str, Any]]) -> None:
+    def _stage(self, write: Callable[[Path], Mapping[str, Any]], shareable: Container[str] | None) -> None:
         self._work.mkdir(mode=0o700)
         self._new.mkdir()
         content = dict(write(self._new))
-        content["files"] = {path.name: sha256(path) for path in sorted(self._new.iterdir())}
+        written = _files(self._new)
+        content["files"] = {name: sha256(path) for name, path in written.items()}
+        for name, path in written.items():
+            if shareable is not None and name not in shareable:
+                path.chmod(0o600)
         (self._new / self._manifest).write_text(self._format.dumps(content), encoding="utf-8")
-        for path in self._new.iterdir():
+        for path in _files(self._new).values():
             with path.open("rb+") as stream:
                 os.fsync(stream.fileno())
 

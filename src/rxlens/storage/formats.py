@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ class Format:
 
     def dumps(self, content: Mapping[str, Any]) -> str:
         stamp = {"format": self.name, "format_version": self.version}
-        return json.dumps(stamp | dict(content), indent=2, allow_nan=False) + "\n"
+        return json.dumps(stamp | dict(content), indent=2, allow_nan=False, default=date.isoformat) + "\n"
 
     def loads(self, text: str | bytes, path: Path) -> dict[str, Any]:
         try:
@@ -33,6 +34,13 @@ class Format:
         if version > self.version:
             raise InputError(f"{path} was written by a later rxlens. Upgrade rxlens to open it.")
         return content
+
+    def describes(self, path: Path) -> bool:
+        """Whether `path` is a file in this format, of any version."""
+        try:
+            return bool(json.loads(path.read_bytes())["format"] == self.name)
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
 
     def damaged(self, path: Path) -> InputError:
         return InputError(f"{path} is not an {self.name}, or it is damaged.")
@@ -50,3 +58,10 @@ class Format:
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise self.damaged(path) from None
         return self.loads(labels, path), arrays
+
+
+# Folders that may be taken for one another. Each names its format in its manifest.
+MANIFEST = "run.json"
+RESULT_FORMAT = Format("rxlens result", 1)
+DATASET_FORMAT = Format("rxlens dataset", 1)
+SIMULATION_FORMAT = Format("rxlens simulation", 1)

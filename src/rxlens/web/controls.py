@@ -13,7 +13,7 @@ from rxlens.analyses.prescribers import frontiers
 from rxlens.analyses.prescribers.names import criterion_title, measure_title
 from rxlens.analyses.prescribers.scoring import criterion_weights
 from rxlens.analyses.prescribers.time_weights import period_weights
-from rxlens.web.site import Ranking, site_of
+from rxlens.web.lead_site import Ranking, rankings_of
 
 SINGLE = ("rank_by", "top", "frontier_weight", "decay")
 KEYED = ("weight", "time_weight", "index_weight")
@@ -42,7 +42,7 @@ def ranking_of(request: Request) -> Ranking:
     if tails := _entries(query, "tail"):
         for tail in ("above", "below"):
             changes[tail] = {m: query.get(f"side.{m}", "95") for m, chosen in tails.items() if chosen == tail}
-    return site_of(request).ranking(changes)
+    return rankings_of(request).ranking(changes)
 
 
 def _entries(query: Mapping[str, str], name: str) -> dict[str, str]:

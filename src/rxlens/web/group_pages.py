@@ -6,17 +6,20 @@ from starlette.responses import Response
 
 from rxlens.analyses.prescribers import group_figures
 from rxlens.analyses.prescribers.report import groups_listing
-from rxlens.web.site import render, site_of
+from rxlens.web.lead_site import rankings_of
+from rxlens.web.site import render
 
 
 def all_groups(request: Request) -> Response:
-    view = site_of(request).view
+    view = rankings_of(request).view
     figures = [group_figures.opioids_by_group(view)]
-    return render("groups.html", groups=groups_listing(view), figures=figures, address=request.url.query)
+    return render(
+        request, "groups.html", groups=groups_listing(view), figures=figures, address=request.url.query
+    )
 
 
 def one_group(request: Request) -> Response:
-    view, group = site_of(request).view, request.path_params["group"]
+    view, group = rankings_of(request).view, request.path_params["group"]
     if group not in view.group_names:
         raise HTTPException(404, "There is no such group.")
     figures = [group_figures.top_drugs(view, group)]
@@ -24,5 +27,5 @@ def one_group(request: Request) -> Response:
         figures.append(group_figures.group_trend(view, group))
     figures += group_figures.group_by_specialty(view, group)
     return render(
-        "group.html", group=group, names=view.group_names, figures=figures, address=request.url.query
+        request, "group.html", group=group, names=view.group_names, figures=figures, address=request.url.query
     )

@@ -1,6 +1,7 @@
 """The leads: a list and linked plots that follow the controls, and the list as a file."""
 
 import io
+from typing import Any
 
 import polars as pl
 from starlette.requests import Request
@@ -12,7 +13,8 @@ from rxlens.analyses.prescribers.tables import ordered_leads
 from rxlens.results import Figure
 from rxlens.results.exports import write_csv
 from rxlens.web.controls import controls, ranking_of
-from rxlens.web.site import Ranking, render
+from rxlens.web.lead_site import Ranking
+from rxlens.web.site import page_asked, render
 
 PAGE_ROWS = 25
 
@@ -20,6 +22,7 @@ PAGE_ROWS = 25
 def leads_page(request: Request) -> Response:
     ranking = ranking_of(request)
     return render(
+        request,
         "leads.html",
         controls=controls(ranking),
         specialties=ranking.view.specialties,
@@ -30,7 +33,7 @@ def leads_page(request: Request) -> Response:
 
 
 def leads_fragment(request: Request) -> Response:
-    return render("lead_list.html", **_leads_context(request, ranking_of(request)))
+    return render(request, "lead_list.html", **_leads_context(request, ranking_of(request)))
 
 
 def leads_csv(request: Request) -> Response:
@@ -48,7 +51,7 @@ def card(request: Request) -> Response:
     lead = ranking.one(request.path_params["key"])
     names = [*ranking.view.ranker.measure_names, "gini_pattern_spread"]
     measures = {name: lead[name] for name in names}
-    return render("card.html", lead=lead, measures=measures, address=request.url.query)
+    return render(request, "card.html", lead=lead, measures=measures, address=request.url.query)
 
 
 def _chosen(request: Request, ranking: Ranking) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -62,11 +65,9 @@ def _chosen(request: Request, ranking: Ranking) -> tuple[pl.DataFrame, pl.DataFr
     return everyone, everyone if query.get("show") == "all" else everyone.filter("is_lead")
 
 
-def _leads_context(request: Request, ranking: Ranking) -> dict[str, object]:
+def _leads_context(request: Request, ranking: Ranking) -> dict[str, Any]:
     everyone, listed = _chosen(request, ranking)
-    pages = max(-(-len(listed) // PAGE_ROWS), 1)
-    asked = request.query_params.get("page", "1")
-    page = min(max(int(asked), 1), pages) if asked.isascii() and asked.isdigit() and len(asked) < 10 else 1
+    page, pages = page_asked(request, len(listed), PAGE_ROWS)
     order = listed.select(pl.arg_sort_by("rank", "key", nulls_last=True)).to_series()
     rows = ranking.explained(listed[order.slice((page - 1) * PAGE_ROWS, PAGE_ROWS)])
     return {

@@ -1,6 +1,5 @@
-"""The result being served, and rankings of it under the settings in a page's address."""
+"""Rankings of the prescribers being served, under the settings in a page's address."""
 
-import os
 import threading
 from dataclasses import asdict
 from typing import Any
@@ -8,15 +7,13 @@ from typing import Any
 import polars as pl
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
 
 from rxlens.analyses.prescribers.reasons import with_reasons
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.prescribers.stability import STABILITY, unmeasured
 from rxlens.analyses.prescribers.view import View
-from rxlens.api import open_result
-from rxlens.results import result_folder
-from rxlens.results.report import templates
+from rxlens.results import Result
+from rxlens.web.site import content_of
 
 
 class Ranking:
@@ -35,27 +32,12 @@ class Ranking:
         return self.explained(self.by_key.slice(key, 1)).row(0, named=True)
 
 
-class Site:
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = folder
-        self._manifest = result_folder(folder).path / "run.json"
+class Rankings:
+    def __init__(self, result: Result) -> None:
+        self.view = View(result.tables, result.record)
         self._lock = threading.Lock()
-        self._open()
-
-    def _open(self) -> None:
-        result = open_result(self._folder)
-        self._written = self._manifest.stat().st_mtime_ns
-        self._view = View(result.tables, result.record)
         stability = result.leads.sort("prescriber_id").select(STABILITY.names()).collect()
-        self._as_run = self._latest = Ranking(self._view, self._view.settings, stability)
-
-    @property
-    def view(self) -> View:
-        """A new run may replace the folder while it is served; old and new tables must not mix."""
-        with self._lock:
-            if not self._manifest.exists() or self._manifest.stat().st_mtime_ns != self._written:
-                self._open()
-            return self._view
+        self._as_run = self._latest = Ranking(self.view, self.view.settings, stability)
 
     def ranking(self, changes: dict[str, Any]) -> Ranking:
         view = self.view
@@ -69,10 +51,5 @@ class Site:
             return self._latest
 
 
-def site_of(request: Request) -> Site:
-    site: Site = request.app.state.site
-    return site
-
-
-def render(template: str, **context: Any) -> HTMLResponse:
-    return HTMLResponse(templates(__package__).get_template(template).render(**context))
+def rankings_of(request: Request) -> Rankings:
+    return content_of(request)

@@ -37,6 +37,7 @@ def page(request: Request) -> Response:
         curves.append(prescriber_figures.curves(view, periods, "cost_share", "cost_curves", "Costs"))
     note = "The further a curve sags, the less the mix of drug groups is like the specialty's."
     return render(
+        request,
         "prescriber.html",
         lead=lead,
         facts=_facts(lead, view),

@@ -14,11 +14,14 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from rxlens.analyses.episodes.timeline import Timelines
+from rxlens.api import Result, open_result
 from rxlens.errors import InputError
 from rxlens.results.report import asset
-from rxlens.web import group_pages, lead_pages, prescriber_page
+from rxlens.web import group_pages, lead_pages, patient_pages, prescriber_page
 from rxlens.web.guard import Guard
-from rxlens.web.site import Site
+from rxlens.web.lead_site import Rankings
+from rxlens.web.site import Site, report_page
 
 SHARED_ASSETS = ("plotly.js", "figures.js", "style.css")
 OWN_ASSETS = ("leads.js", "pages.css")
@@ -38,8 +41,20 @@ def serve(folder: str | os.PathLike[str], port: int, on_ready: Callable[[str], N
 
 
 def build_app(folder: str | os.PathLike[str], port: int, token: str) -> Starlette:
+    routes, prepare = _pages(open_result(folder).record["analysis"])
     app = Starlette(
-        routes=[
+        routes=[*routes, *(Route(f"/static/{name}", _static) for name in SHARED_ASSETS + OWN_ASSETS)],
+        middleware=[Middleware(Guard, port=port, token=token)],
+        exception_handlers={InputError: lambda _, fault: PlainTextResponse(str(fault), 400)},
+    )
+    app.state.site = Site(folder, prepare)
+    return app
+
+
+def _pages(analysis: str) -> tuple[list[Route], Callable[[Result], object]]:
+    """The routes, and what they make of the result."""
+    if analysis == "prescribers":
+        return [
             Route("/", lead_pages.leads_page),
             Route("/leads", lead_pages.leads_fragment),
             Route("/leads.csv", lead_pages.leads_csv),
@@ -47,13 +62,15 @@ def build_app(folder: str | os.PathLike[str], port: int, token: str) -> Starlett
             Route("/prescribers/{key:int}/card", lead_pages.card),
             Route("/groups", group_pages.all_groups),
             Route("/groups/{group:int}", group_pages.one_group),
-            *(Route(f"/static/{name}", _static) for name in SHARED_ASSETS + OWN_ASSETS),
-        ],
-        middleware=[Middleware(Guard, port=port, token=token)],
-        exception_handlers={InputError: lambda _, fault: PlainTextResponse(str(fault), 400)},
-    )
-    app.state.site = Site(folder)
-    return app
+        ], Rankings
+    if analysis == "episodes":
+        return [
+            Route("/", patient_pages.patients_page),
+            Route("/find", patient_pages.find, methods=["POST"]),
+            Route("/patients/{key:int}", patient_pages.timeline_page),
+            Route("/report", report_page),
+        ], lambda result: Timelines(result.tables)
+    return [Route("/", report_page)], lambda _: None
 
 
 def _static(request: Request) -> Response:

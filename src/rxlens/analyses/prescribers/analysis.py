@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,7 @@ from rxlens.analyses.prescribers.specialties import Specialties
 from rxlens.analyses.prescribers.stability import stability
 from rxlens.analyses.prescribers.time_weights import period_weights
 from rxlens.claims import Intake, Selection, load_totals
+from rxlens.engine import Engine
 from rxlens.errors import InputError
 from rxlens.kernels import Workers
 from rxlens.reading import Inputs
@@ -37,11 +39,11 @@ from rxlens.results.record import run_record
 ANALYSIS = "prescribers"
 
 
-def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
+def analyse(inputs: Inputs, settings: PrescriberSettings, engine: Engine, work: Path) -> Result:
     stored = load_model(settings.model) if settings.model else None
     if stored and (settings.search_groups or settings.groups not in (None, stored.topics)):
         raise InputError(f"--model has {stored.topics} groups. Leave out --groups and --search-groups.")
-    documents, prices, intake = _prepare(inputs, settings)
+    documents, prices, intake = _prepare(inputs, settings, engine, work)
 
     with Workers(settings.threads) as workers:
         with progress.step("Describing each specialty"):
@@ -100,16 +102,20 @@ def analyse(inputs: Inputs, settings: PrescriberSettings) -> Result:
     return Result(lazy, record, partial(build_report, lazy, record), attachments)
 
 
-def _prepare(inputs: Inputs, settings: PrescriberSettings) -> tuple[Documents, Prices, Intake]:
+def _prepare(
+    inputs: Inputs, settings: PrescriberSettings, engine: Engine, work: Path
+) -> tuple[Documents, Prices, Intake]:
     """All that needs the rows by product, which take a gigabyte for a nation and go when it ends."""
     selection = Selection(**{field.name: getattr(settings, field.name) for field in fields(Selection)})
-    totals, intake = load_totals(inputs, settings, selection)
+    totals, intake = load_totals(inputs, settings, selection, engine, work)
     if taken := list(filter(is_taken, totals.types.columns)):
         raise InputError(f'A drug type cannot be named "{min(taken)}". Choose another name.')
     if settings.opioid_specialties:
         before = len(totals.rows)
         totals = keep_opioid_specialties(totals, settings.opioid_specialties)
-        intake.set_aside["outside the specialties with most opioids"] = before - len(totals.rows)
+        intake = intake.counting(
+            set_aside={"outside the specialties with most opioids": before - len(totals.rows)}
+        )
     with progress.step("Comparing prices"):
         cells = Cells(totals)
         documents = documents_of(totals, cells)

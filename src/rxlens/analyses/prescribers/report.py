@@ -10,7 +10,7 @@ from rxlens.analyses.prescribers.view import View
 from rxlens.claims.totals import exact_sum
 from rxlens.results import Listing, Report, Section
 from rxlens.results.disclosure import WITHHELD, coarse, is_small, withheld
-from rxlens.results.report import shown
+from rxlens.results.report import footer, shown
 
 MOST_LEADS_LISTED = 100
 MARKED = 3
@@ -46,9 +46,7 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         _data(view),
         _method(view),
     ]
-    hashes = ", ".join(f"{i['name']} {i['sha256'][:8]}" for i in record["inputs"] if i["sha256"])
-    footer = f"rxlens {record['version']}, seed {record['seed']}. {hashes}"
-    return Report("Prescriber leads", record["findings"], sections, footer)
+    return Report("Prescriber leads", record["findings"], sections, footer(record))
 
 
 def lead_cells(lead: Mapping[str, Any]) -> list[str]:

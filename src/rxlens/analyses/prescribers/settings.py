@@ -18,7 +18,9 @@ class PrescriberSettings(Settings):
         metavar="FILE=PERIOD",
     )
     period_length: Literal["year", "quarter", "month"] | None = setting(
-        None, "Add shorter periods up to this length.", section="Reading"
+        None,
+        "Add shorter periods up to this length. Claims are added up by year if not given.",
+        section="Reading",
     )
     state: tuple[str, ...] = setting((), "Keep only this state.", section="Reading")
     specialty: tuple[str, ...] = setting((), "Keep only this specialty.", section="Reading")

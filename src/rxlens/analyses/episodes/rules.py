@@ -1,0 +1,33 @@
+"""Rules that say how likely the two fills of a pair were meant to be taken together."""
+
+import re
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from rxlens.analyses.episodes.features import Features
+from rxlens.errors import InputError
+from rxlens.kernels import Floats
+
+COMBINES_FROM = 0.5
+
+
+class Rule(Protocol):
+    def p_combine(self, features: Features) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class FixedDays:
+    days: int
+
+    def p_combine(self, features: Features) -> Floats:
+        return (features["days_apart"].values <= self.days).astype(np.float32)
+
+
+def rule_named(name: str) -> Rule:
+    if name.lower() == "never":
+        return FixedDays(-1)
+    if match := re.fullmatch(r"fixed:([0-9]{1,4})", name.lower()):
+        return FixedDays(int(match[1]))
+    raise InputError("--rule takes fixed:N, such as fixed:7, or never.")

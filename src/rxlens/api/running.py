@@ -1,0 +1,53 @@
+"""What every analysis's function does around the analysis itself."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from rxlens.engine import Engine, Threads
+from rxlens.reading import Inputs
+from rxlens.results import Result, result_folder
+from rxlens.settings import Declared, Settings
+from rxlens.storage import scratch_folder
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Chosen = TypeVar("Chosen", bound=Settings)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ARGUMENTS = """
+
+    Args:
+        inputs: Files, folders or globs, Polars, pandas or Arrow tables, or a loaded dataset, in any order.
+        out: A folder to save the result in. It is checked before any work is done.
+        config: A TOML file of settings. Keywords override it.
+
+    Raises:
+        InputError: If an input or a setting is at fault. The message says how to mend it."""
+
+
+def run(
+    analyse: Callable[[Inputs, Chosen, Engine, Path], Result],
+    inputs: Inputs,
+    settings: Chosen,
+    out: PathLike | None,
+) -> Result:
+    if out is not None:
+        result_folder(out).check_writable()
+    with scratch_folder(beside=out) as work:
+        result = analyse(inputs, settings, Threads(settings.threads), work)
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def documented(settings: type[Declared]) -> Callable[[Function], Function]:
+    """Add the usual arguments and the settings to a function's docstring."""
+
+    def decorate(function: Function) -> Function:
+        listed = "".join(f"\n        {setting.name}: {setting.help}" for setting in settings.declarations())
+        arguments = _ARGUMENTS if issubclass(settings, Settings) else ""
+        function.__doc__ = f"{(function.__doc__ or '').rstrip()}{arguments}\n\n    Settings:{listed}"
+        return function
+
+    return decorate

@@ -1,0 +1,130 @@
+"""The task that finishes one bucket."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rxlens.claims.dataset.identity import AMOUNTS, content_digests, with_ids
+from rxlens.claims.dataset.netting import net
+from rxlens.claims.dataset.people import PERSONAL, patients_of
+from rxlens.claims.dataset.spilling import read_slice
+from rxlens.claims.dataset.stored import CODED, DAWN, LONGEST_SUPPLY_DAYS, Bucket, dated, day_numbers
+from rxlens.claims.schemas import CLAIMS
+from rxlens.kernels import Integers, stable_order
+from rxlens.storage.parquet import write_part
+
+# What netting looks at, in the order that breaks ties. A file may lack any of them.
+NETTED_BY = {
+    "claim_id": pl.String,
+    "fill_date": pl.Date,
+    **dict.fromkeys((*AMOUNTS, "cost", "plan_paid"), pl.Float64),
+    "prescription_id": pl.String,
+    "dispense": pl.Int64,
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all buckets share."""
+
+    buckets: int
+    runs: Mapping[str, Sequence[Path]]  # By table.
+    # From the codes in the runs to places in the sorted dictionaries.
+    product_codes: Integers
+    name_codes: Integers
+    product_digests: Integers
+    blank_product: int
+    last_fill: date | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    netted: Counter[str]
+    counts: Counter[str]
+    blanks: dict[str, int]  # By column.
+    fills_by_product: Integers
+    dates: dict[str, Any]  # The first and the last fill, and the last day of enrollment; None if unknown.
+
+
+def finish_bucket(plan: Plan, bucket: Bucket) -> Outcome:
+    tables = {name: read_slice(runs, bucket.number, plan.buckets) for name, runs in plan.runs.items()}
+    mentioned = (rows["patient_id"].unique() for rows in tables.values())
+    ids = pl.concat([pl.Series(dtype=pl.String), *mentioned]).unique().drop_nulls().sort()
+    patient = pl.col("patient_id").cast(pl.Enum(ids)).to_physical().cast(pl.UInt32)
+    patients = patients_of(ids, tables, plan.last_fill)
+    write_part(bucket.path("patients"), patients.to_arrow())
+
+    counts: Counter[str] = Counter()
+    fills, netted = pl.DataFrame(schema={"patient": pl.UInt32, "product": pl.UInt32}), Counter[str]()
+    if (claims := tables.pop("claims", None)) is not None:
+        fills, netted, counts["twins"] = _fills(claims.with_columns(patient=patient), ids, plan)
+    write_part(bucket.path("fills"), fills.to_arrow())
+    has_fills = np.bincount(fills["patient"].drop_nulls(), minlength=len(ids)) > 0
+    counts.update(fills=len(fills), patients=int(has_fills.sum()))
+
+    if "days_supply" in fills:
+        counts["odd supplies"] = int(
+            (~fills["days_supply"].is_between(0, LONGEST_SUPPLY_DAYS, "right")).sum()
+        )
+
+    for name, rows in tables.items():
+        rows = rows.select(patient.alias("patient"), pl.exclude("patient_id", *PERSONAL))
+        counts[f"patients in {name}"] = int(has_fills[rows["patient"].unique()].sum())
+        if name != "patients":
+            write_part(bucket.path(name), rows.sort(pl.all()).to_arrow())
+
+    filled = fills.get_column("fill_date", default=pl.Series())
+    enrolled = tables["enrollment"]["end_date"] if "enrollment" in tables else pl.Series()
+    return Outcome(
+        netted,
+        counts,
+        fills.null_count().row(0, named=True),
+        np.bincount(fills["product"], minlength=len(plan.product_digests)),
+        {"first_fill": filled.min(), "last_fill": filled.max(), "last_enrolled": enrolled.max()},
+    )
+
+
+def _fills(claims: pl.DataFrame, ids: pl.Series, plan: Plan) -> tuple[pl.DataFrame, Counter[str], int]:
+    given = [name for name in CLAIMS.columns if name in claims and name not in ("claim_id", "patient_id")]
+    holders, owner = ids, pl.col("patient")
+    if "_holder" in claims:
+        others = claims.filter(owner.is_null())["_holder"].unique().sort()
+        other = pl.col("_holder").cast(pl.Enum(others), strict=False).to_physical().cast(pl.UInt32)
+        holders, owner = pl.concat([ids, others]), pl.coalesce(owner, other + len(ids))
+    rows = claims.with_columns(
+        *(pl.lit(None, kind).alias(name) for name, kind in NETTED_BY.items() if name not in claims),
+        *(pl.Series(name, plan.name_codes)[claims[name]] for name in CODED if name in claims),
+        owner=owner,
+        product=plan.product_codes[claims["product"].to_numpy()],
+    )
+    rows = _sorted(
+        rows.select(*dict.fromkeys([*NETTED_BY, *given, "entry", "source", "patient", "owner", "product"]))
+    )
+    rows, twins = with_ids(rows, holders, plan.product_digests)
+    fills, netted = net(
+        rows, plan.blank_product, partial(content_digests, holders=holders, of_product=plan.product_digests)
+    )
+    return fills.select("patient", "claim_id", "product", *given), netted, twins
+
+
+def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
+    """By owner, date and product, and then by every column, so that the files' order leaves no trace."""
+    product = rows["product"].to_numpy()
+    key = dated(rows["owner"].to_numpy(), day_numbers(rows["fill_date"], DAWN))
+    key = key * (int(product.max(initial=0)) + 1) + product
+    order = stable_order(key)
+    key = key[order]
+    is_tied = np.zeros(len(key), bool)
+    is_tied[1:] = key[1:] == key[:-1]
+    is_tied[:-1] |= is_tied[1:]
+    tied = order[is_tied]
+    ranked = rows[tied].select(pl.arg_sort_by(pl.Series(key[is_tied]), *rows.columns)).to_series()
+    order[is_tied] = tied[ranked.to_numpy()]
+    return rows[order]

@@ -1,0 +1,110 @@
+"""From whatever the user named to a dataset: one that they stored, or one made on the fly."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rxlens.claims.dataset.building import build, store_side_table
+from rxlens.claims.dataset.stored import Dataset, SideTable
+from rxlens.claims.intake import taking_in
+from rxlens.claims.schemas import BY_PATIENT, CLAIMS, SCHEMAS, TOTALS, layouts
+from rxlens.engine import Engine
+from rxlens.errors import InputError
+from rxlens.reading import Inputs, Layout, Schema, Table, open_clean, open_tables
+from rxlens.reading.schemas import lacking, no_header
+from rxlens.reading.sources import flattened
+from rxlens.settings import Settings
+from rxlens.storage.formats import DATASET_FORMAT, MANIFEST, RESULT_FORMAT, Format
+
+
+def recognise(inputs: Inputs, wanted: Schema, settings: Settings) -> tuple[list[Dataset], list[Table]]:
+    """The stored datasets among `inputs`, and the tables in all the rest."""
+    named = flattened(inputs)
+    for item in named:
+        if _holds(RESULT_FORMAT, item):
+            raise InputError(
+                f"{item} holds a result. Name the claims that it came from, or one of its tables."
+            )
+    folders = {Path(item).expanduser().resolve() for item in named if is_dataset(item)}
+    others = [item for item in named if not is_dataset(item)]
+    tables = open_tables(others, layouts(wanted), settings) if others or not folders else []
+    return [Dataset.open(folder) for folder in sorted(folders)], tables
+
+
+def build_dataset(inputs: Inputs, settings: Settings, engine: Engine, folder: Path) -> Dataset:
+    stored, tables = recognise(inputs, CLAIMS, settings)
+    tables = [*(table for dataset in stored for table in _tables_of(dataset, settings)), *tables]
+    if not any(table.layout.schema in (CLAIMS, TOTALS) for table in tables):
+        raise InputError(no_header(tables[0].name, CLAIMS, tables[0].header.positions))
+    return build(tables, folder, engine)
+
+
+def open_claims(
+    inputs: Inputs, needs: Sequence[str], settings: Settings, engine: Engine, work: Path
+) -> Dataset:
+    stored, tables = recognise(inputs, CLAIMS, settings)
+    check_claims(stored, tables, needs)
+    return as_dataset(stored, tables, settings, engine, work)
+
+
+def check_claims(stored: Sequence[Dataset], tables: Sequence[Table], needs: Sequence[str]) -> None:
+    """Refuse claims that lack a column which the analysis `needs`, before any is read."""
+    claims = [(d.folder.name, d.contents["columns"]) for d in stored if d.contents["columns"]]
+    claims += [(t.name, list(t.header.positions)) for t in tables if t.layout.schema is CLAIMS]
+    if not claims:
+        name, found = (tables[0].name, tables[0].header.positions) if tables else (stored[0].folder.name, {})
+        raise InputError(no_header(name, CLAIMS, found))
+    described = [t.header.positions for t in tables] + [
+        s.rows.collect_schema() for d in stored for s in d.side_tables
+    ]
+    has_packages = any("days_per_package" in columns for columns in described)
+    for name, columns in claims:
+        has_supply = "dispenses" in columns or (has_packages and "quantity" in columns)
+        if missing := [[n] for n in needs if n not in columns and not (n == "days_supply" and has_supply)]:
+            raise InputError(lacking(name, missing, f"This analysis needs {', '.join(needs)}."))
+
+
+def as_dataset(
+    stored: Sequence[Dataset], tables: Sequence[Table], settings: Settings, engine: Engine, work: Path
+) -> Dataset:
+    """A stored dataset is used as it lies, unless more rows about patients come with it."""
+    (folder := work / "dataset").mkdir()
+    if len(stored) != 1 or any(table.layout.schema in BY_PATIENT for table in tables):
+        return build(
+            [*(t for dataset in stored for t in _tables_of(dataset, settings)), *tables], folder, engine
+        )
+    (dataset,) = stored
+    if not tables:
+        return dataset
+    with taking_in(tables) as intake:
+        side = [store_side_table(table, folder / f"table-{n}.parquet") for n, table in enumerate(tables)]
+        return replace(dataset, side_tables=[*side, *dataset.side_tables], intake=dataset.intake + intake())
+
+
+def reopened(table: SideTable, settings: Settings) -> Table:
+    layout = next((each for each in layouts() if each.name == table.layout), _own(table.schema))
+    return open_clean(table.name, table.rows, layout, table.source, settings)
+
+
+def _tables_of(dataset: Dataset, settings: Settings) -> list[Table]:
+    tables = [
+        open_clean(
+            f"{dataset.folder.name}/{name}", rows, _own("claims" if name == "fills" else name), None, settings
+        )
+        for name, rows in dataset.tables().items()
+        if dataset.contents["columns"]
+    ]
+    return tables + [reopened(table, settings) for table in dataset.side_tables]
+
+
+def _own(schema: str) -> Layout:
+    return layouts(SCHEMAS[schema])[0]
+
+
+def is_dataset(item: object) -> bool:
+    return _holds(DATASET_FORMAT, item)
+
+
+def _holds(stored: Format, item: object) -> bool:
+    return isinstance(item, str | os.PathLike) and stored.describes(Path(item).expanduser() / MANIFEST)

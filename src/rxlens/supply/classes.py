@@ -1,0 +1,98 @@
+"""Each product as one item in each class that it belongs to, in arrays for the kernels."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rxlens.claims.drugs.names import Component
+from rxlens.claims.drugs.resolving import ATC_GROUPS, Drug
+from rxlens.errors import InputError
+from rxlens.kernels import Flags, Floats, Integers, bounds_of
+from rxlens.supply.settings import Level
+
+STAR_CLASSES = {"C10AA": "statins", "C09": "RAS antagonists", "A10B": "non-insulin diabetes drugs"}
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """An item's *drug* is its ingredients in the item's class, such as hydrochlorothiazide/lisinopril.
+
+    Every list of names is sorted, and codes are places in it.
+    """
+
+    classes: list[str]
+    drugs: list[str]
+    ingredients: list[str]
+
+    product_items: Integers  # Bounds.
+    product_is_named: Flags
+    product_is_simple: Flags  # It has one ingredient, so a claim's own daily dose can only be of that.
+    product_package_days: Floats
+    item_class: Integers
+    item_drug: Integers
+    item_parts: Integers  # Bounds.
+    part_ingredient: Integers
+    part_strength: Floats  # NaN if unknown.
+
+
+def catalog_of(drugs: Sequence[Drug], level: Level, wanted: Sequence[str]) -> Catalog:
+    items: dict[tuple[int, str], list[Component]] = {}
+    for product, drug in enumerate(drugs):
+        for part in drug.components:
+            items.setdefault((product, _class_at(level, part)), []).append(part)
+    if wanted:
+        chosen = _chosen({name for _, name in items}, wanted)
+        items = {key: parts for key, parts in items.items() if key[1] in chosen}
+    parts = [part for members in items.values() for part in members]
+    classes, item_class = _coded([name for _, name in items])
+    names, item_drug = _coded(["/".join(part.ingredient for part in members) for members in items.values()])
+    ingredients, part_ingredient = _coded([part.ingredient for part in parts])
+    return Catalog(
+        classes=classes,
+        drugs=names,
+        ingredients=ingredients,
+        product_items=bounds_of(np.array([product for product, _ in items], int), len(drugs)),
+        product_is_named=np.array([bool(drug.components) for drug in drugs], bool),
+        product_is_simple=np.array([len(drug.components) == 1 for drug in drugs], bool),
+        product_package_days=np.array([drug.days_per_package for drug in drugs], float),
+        item_class=item_class,
+        item_drug=item_drug,
+        item_parts=np.cumsum([0, *map(len, items.values())]),
+        part_ingredient=part_ingredient,
+        part_strength=np.array([part.strength for part in parts], float),
+    )
+
+
+def _class_at(level: Level, part: Component) -> str:
+    if level == "all":
+        return "all drugs"
+    if level == "ingredient" or not part.drug_class:
+        return part.ingredient
+    atc = part.atc or ""
+    if level == "subclass" and atc:
+        return f"{part.drug_class} {atc[: ATC_GROUPS[0]]}"
+    if level == "star":
+        return next((name for start, name in STAR_CLASSES.items() if atc.startswith(start)), part.drug_class)
+    return part.drug_class
+
+
+def _chosen(classes: set[str], wanted: Sequence[str]) -> set[str]:
+    by_key = {name.lower(): name for name in classes}
+    for name in wanted:
+        if name.lower() not in by_key:
+            near = difflib.get_close_matches(name.lower(), by_key, n=1)
+            hint = (
+                f'Did you mean "{by_key[near[0]]}"?'
+                if near
+                else "`rxlens load` lists them in its drugs table."
+            )
+            raise InputError(f'--drug-class "{name}" is the class of no fill. {hint}')
+    return {by_key[name.lower()] for name in wanted}
+
+
+def _coded(names: Sequence[str]) -> tuple[list[str], Integers]:
+    distinct = sorted(set(names), key=lambda name: (name.lower(), name))
+    places = {name: place for place, name in enumerate(distinct)}
+    return distinct, np.array([places[name] for name in names], np.int32)

@@ -1,0 +1,25 @@
+"""Text for a bucket's codes, as Arrow columns."""
+
+import polars as pl
+import pyarrow as pa
+
+from rxlens.claims.dataset import Bucket
+from rxlens.kernels import Integers
+from rxlens.storage.columns import coded, texts
+from rxlens.supply.classes import Catalog
+from rxlens.supply.histories import Histories
+
+
+class Spelling:
+    def __init__(self, bucket: Bucket, catalog: Catalog, histories: Histories) -> None:
+        self._histories = histories
+        self.patients = texts(bucket.read("patients", {"patient_id": pl.String}).to_series())
+        self.classes, self.drugs, self.ingredients = map(
+            texts, (catalog.classes, catalog.drugs, catalog.ingredients)
+        )
+
+    def keys(self, history: Integers) -> dict[str, pa.Array]:
+        return {
+            "patient_id": coded(self._histories.patient[history], self.patients),
+            "drug_class": coded(self._histories.drug_class[history], self.classes),
+        }
