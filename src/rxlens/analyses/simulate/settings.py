@@ -1,0 +1,27 @@
+"""Every choice in simulating a health plan, and its default."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rxlens.settings import Declared, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanSettings(Declared):
+    patients: int = setting(
+        5_000,
+        "Patients ever enrolled. Each has about 12 claims for a year of enrollment.",
+        section="Plan",
+        between=(1, 20_000_000),
+    )
+    years: int = setting(3, "Calendar years of data.", section="Plan", between=(1, 20))
+    first_year: int = setting(2022, "The first of those years.", section="Plan", between=(1990, 2100))
+    habits: Literal["usual", "erratic", "mail-order"] = setting(
+        "usual",
+        "How prescribers and patients behave. A rule learned on one set of habits can be tested on another.",
+        section="Plan",
+    )
+    format: Literal["csv", "parquet"] = setting(
+        "csv", "The format of the plan's tables. The truth is always Parquet.", section="Running"
+    )
+    seed: int = setting(0, "Seed of every random choice.", section="Running", between=(0, 2**32 - 1))
