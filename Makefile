@@ -30,6 +30,8 @@ benchmarks: $(COMPILED)
 	$(BIN)/python -m benchmarks.detection
 	$(BIN)/python -m benchmarks.topic_model
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.claims
+	$(BIN)/python -m benchmarks.claims scale
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,23 +1,18 @@
 """Time and memory from a state to a nation: through Python, the command line and the browser."""
 
-import shutil
-import subprocess
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import count
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
-from playwright.sync_api import sync_playwright
 
 import rxlens
-from benchmarks.measuring import run_rxlens, side_by_side
+from benchmarks.measuring import run_rxlens, served_page, side_by_side
 from benchmarks.planting import REAL_FILE
 from benchmarks.simulated import NATIONAL_YEAR, PAPER_SIZE, write_cms_files
 from rxlens.claims import Selection, load_totals
+from rxlens.engine import Threads
 from rxlens.settings import Settings
 
 SIZES = {
@@ -30,7 +25,7 @@ SIZES = {
 def measure(name, files, out, rounds):
     peaks = []
     (seconds,) = side_by_side(
-        lambda: peaks.append(run_rxlens("prescribers", files, "--out", out)), rounds=rounds
+        lambda: peaks.append(run_rxlens("prescribers", files, "--out", out).peak_gb), rounds=rounds
     )
     result = rxlens.open_result(out)
     size = f"{result.record['rows']['read']:,} rows, {result.record['tables']['leads']:,} prescribers"
@@ -40,33 +35,22 @@ def measure(name, files, out, rounds):
 
 def page_seconds(out):
     """From a slider's move, a filter or a click until the page is drawn."""
-    command = [sys.executable, "-m", "rxlens", "serve", out]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            link = server.stdout.readline().split()[1]
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page, other = (context := browser.new_context()).new_page(), context.new_page()
-            page.goto(link)
-            steps = count(1)
+    with served_page(out) as (page, address):
+        other, steps = page.context.new_page(), count(1)
 
-            def after(change):
-                change(next(steps))
-                page.wait_for_function("() => !loading", polling=5)
+        def after(change):
+            change(next(steps))
+            page.wait_for_function("() => !loading", polling=5)
 
-            def prescriber():
-                other.goto(f"{link.partition('?')[0]}prescribers/{next(steps) * 40}")
-                other.evaluate("figuresDrawn.then(() => null)")
+        def prescriber():
+            other.goto(f"{address}prescribers/{next(steps) * 40}")
+            other.evaluate("figuresDrawn.then(() => null)")
 
-            return side_by_side(
-                partial(after, lambda n: page.locator("[name='weight.price']").fill(str(n / 10))),
-                partial(after, lambda n: page.select_option("[name=specialty]", index=n % 2 and n)),
-                prescriber,
-            )
-        finally:
-            server.terminate()
+        return side_by_side(
+            partial(after, lambda n: page.locator("[name='weight.price']").fill(str(n / 10))),
+            partial(after, lambda n: page.select_option("[name=specialty]", index=n % 2 and n)),
+            prescriber,
+        )
 
 
 def reading(files):
@@ -77,7 +61,7 @@ def reading(files):
         SELECT Prscrbr_NPI, Prscrbr_Type, Gnrc_Name, Brnd_Name,
                sum(Tot_Clms), sum(Tot_Drug_Cst), sum(Tot_30day_Fills)
         FROM '{path}' GROUP BY ALL ORDER BY 1, 3, 4"""
-    load = partial(load_totals, path, Settings(), Selection())
+    load = partial(load_totals, path, Settings(), Selection(), Threads(), files)
     ours, theirs = side_by_side(load, lambda: duckdb.connect().sql(query), rounds=1)
     print(f"Reading the national file: {ours:.0f} s; DuckDB {theirs:.0f} s")
 
@@ -92,8 +76,6 @@ if __name__ == "__main__":
         print("| Input | Size | Command | Peak memory | Move a weight | Filter | Open a prescriber |")
         measure("Real file", REAL_FILE, folder / "out", rounds=3)
         for name, size in SIZES.items():
-            # In a process of its own: a child would otherwise inherit our peak memory as its own.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(write_cms_files, folder / name, **size).result()
+            write_cms_files(folder / name, **size)
             measure(name, folder / name, folder / "out", rounds=1)
         reading(folder / "A national year")

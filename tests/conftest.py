@@ -1,9 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 import rxlens
@@ -76,3 +78,41 @@ def workers():
 def cli(monkeypatch):
     monkeypatch.setattr(os, "environ", os.environ.copy())  # A command sets thread limits there.
     return lambda *arguments: CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def claims_folder(tmp_path_factory):
+    """A simulated plan of some 50,000 claims."""
+    folder = tmp_path_factory.mktemp("claims") / "plan"
+    rxlens.simulate(folder, patients=2_000, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def episodes_folder(claims_folder):
+    rxlens.episodes(claims_folder, out=claims_folder.with_name("episodes"))
+    return claims_folder.with_name("episodes")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        missing("Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, dialog, or request that would leave the machine."""
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.route(
+        lambda url: not url.startswith(("http://127.0.0.1:", "file:")),
+        lambda route: (faults.append(route.request.url), route.abort()),
+    )
+    yield page
+    page.close()
+    assert faults == []

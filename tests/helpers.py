@@ -1,5 +1,9 @@
 """Short ways to reach the product from a test."""
 
+import subprocess
+import sys
+from contextlib import contextmanager
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +15,8 @@ from rxlens.reading import open_tables
 from rxlens.settings import Settings
 from rxlens.storage import scratch_folder
 from rxlens.topics import Corpus
+
+MARKUP = "<img src=x onerror=alert(1)></script><a href='https://example.invalid'>{{7*7}}\"'"
 
 
 def quick(*inputs, **settings):
@@ -47,3 +53,14 @@ def drawn_counts(seed, documents=150, words=40, topics=4):
     beta = rng.dirichlet(np.full(words, 0.15), topics)
     theta = rng.dirichlet(np.full(topics, 0.3), documents)
     return np.array([rng.multinomial(rng.integers(50, 400), p / p.sum()) for p in theta @ beta]), beta.T
+
+
+@contextmanager
+def served(folder):
+    with subprocess.Popen(
+        [sys.executable, "-m", "rxlens", "serve", folder], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            yield server.stdout.readline().split()[1]
+        finally:
+            server.terminate()

@@ -83,7 +83,7 @@ def test_the_star_preset_removes_stays_and_has_its_own_classes():
     stays = pl.DataFrame({"patient_id": ["P0"], "admit_date": [on(10)], "discharge_date": [on(34)]})
     columns = ("drug_class", "days", "pdc", "adherent")
     assert measured(rows, stays, columns=columns, preset="star", **between(0, 99)) == [
-        ("antihypertensives", 75, 0.4, None),
+        ("other antihypertensives", 75, 0.4, None),
         ("RAS antagonists", 75, 0.8, True),
     ]
 

@@ -163,6 +163,13 @@ def test_common_headers_covariates_placeholders_and_two_digit_births(saved, tmp_
     assert result.enrollment.collect().row(0) == ("007", date(2020, 1, 1), None)
 
 
+@pytest.mark.parametrize("minus_30", ["-30", "(30)", "30-", "−30.0"])
+def test_reversals_in_many_spellings(saved, tmp_path, minus_30):
+    no_stays = saved("patient_id,admit_date,discharge_date\n", "stays.csv")
+    path = saved(CLAIMS + f"007,2021-03-14,aspirin,{minus_30}\n007,2021-03-15,aspirin,30\n")
+    assert rxlens.load(path, no_stays, out=tmp_path / "d").record["rows"]["netted"] == 2
+
+
 FAULTS = {
     "an unknown header": ([CLAIMS.replace("patient_id", "MBR_NO")], "--column patient_id=HEADER"),
     "no rows": ([CLAIMS.splitlines()[0]], "no rows under the header"),

@@ -1,52 +1,9 @@
 """The report and the served pages, in Chromium."""
 
-import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import polars as pl
 import pytest
-from conftest import missing
-from helpers import quick
-from playwright.sync_api import expect, sync_playwright
-
-MARKUP = "<img src=x onerror=alert(1)></script><a href='https://example.invalid'>{{7*7}}\"'"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        missing("Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, dialog, or request that would leave the machine."""
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
-    page.on("pageerror", faults.append)
-    page.on("dialog", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.route(
-        lambda url: not url.startswith(("http://127.0.0.1:", "file:")),
-        lambda route: (faults.append(route.request.url), route.abort()),
-    )
-    yield page
-    page.close()
-    assert faults == []
-
-
-@contextmanager
-def served(folder):
-    with subprocess.Popen(
-        [sys.executable, "-m", "rxlens", "serve", folder], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stdout.readline().split()[1]
-        finally:
-            server.terminate()
+from helpers import MARKUP, quick, served
+from playwright.sync_api import expect
 
 
 @pytest.fixture(scope="module")

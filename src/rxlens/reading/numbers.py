@@ -14,6 +14,7 @@ def number(text: pl.Expr, mark: str) -> pl.Expr:
         text.str.replace(r"^(-?\(?)[$£€] ?", "$1")
         .str.replace(r" ?[$£€]$", "")
         .str.replace(r"^\((.*)\)$", "-$1")
+        .str.replace(r"^(.*\d)-$", "-$1")  # As mainframes write a reversal.
         .str.replace("^−", "-")
         .str.replace("^-$", "0")  # After a currency sign, an accountant's zero. Alone, it is a blank.
     )

@@ -13,6 +13,7 @@ from rxlens.kernels import Flags, Floats, Integers, bounds_of
 from rxlens.supply.settings import Level
 
 STAR_CLASSES = {"C10AA": "statins", "C09": "RAS antagonists", "A10B": "non-insulin diabetes drugs"}
+SPLIT_BY_STARS = ("lipid-lowering drugs", "antihypertensives", "diabetes drugs")
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,11 @@ def _class_at(level: Level, part: Component) -> str:
     if level == "ingredient" or not part.drug_class:
         return part.ingredient
     atc = part.atc or ""
+    rest = "other " * (part.drug_class in SPLIT_BY_STARS) + part.drug_class
     if level == "subclass" and atc:
         return f"{part.drug_class} {atc[: ATC_GROUPS[0]]}"
     if level == "star":
-        return next((name for start, name in STAR_CLASSES.items() if atc.startswith(start)), part.drug_class)
+        return next((name for start, name in STAR_CLASSES.items() if atc.startswith(start)), rest)
     return part.drug_class
 
 

@@ -1,4 +1,4 @@
-"""The report: classes, and for the largest their regimens, switches and paths."""
+"""The report: classes, and for some of them the regimens, switches and paths."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -46,9 +46,9 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
             *record["input_summary"],
         ]
         sections.append(_classes(large.head(MOST_CLASSES_LISTED), len(classes)))
-        # A class in which nobody changes drugs has no paths to draw.
-        varied = large.filter(pl.col("with_switch") + pl.col("with_add") >= SMALLEST_CELL)
-        drawn = (varied if len(varied) else large).head(MOST_CLASSES_DRAWN)["drug_class"]
+        # The paths are richest where most patients change drugs.
+        varied = large.sort(pl.col("with_switch") + pl.col("with_add"), descending=True, maintain_order=True)
+        drawn = varied["drug_class"].head(MOST_CLASSES_DRAWN)
         sections += [_one_class(tables, name, number) for number, name in enumerate(drawn, start=1)]
     return Report("Treatments and episodes", summary, [*sections, _method(settings)], footer(record))
 

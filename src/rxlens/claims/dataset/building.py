@@ -134,8 +134,8 @@ def _contents(tables: Sequence[Table], plan: Plan, outcomes: Sequence[Outcome]) 
     counts = sum((outcome.counts for outcome in outcomes), Counter())
     others = [name for name in plan.runs if name != "claims"]
     for name in others:
-        if counts["patients"] and not counts[f"patients in {name}"]:
-            files = ", ".join(table.name for table in tables if table.layout.schema.name == name)
+        files = ", ".join(t.name for t in tables if t.layout.schema.name == name and t.rows_read)
+        if files and counts["patients"] and not counts[f"patients in {name}"]:
             raise InputError(
                 f"{files}: no patient in this table of {name} has a claim. "
                 "Check that the files spell patients' ids alike, leading zeros included."

@@ -94,7 +94,7 @@ def _cancel(
     cost: Floats,
     fate: Integers,
 ) -> None:
-    """In each run of `places`, a reversal cancels a fill of its day, else of its cost, else the latest."""
+    """In each run of `places`, a reversal cancels a fill of its cost, else of its day, else the latest."""
     for run in range(len(bounds) - 1):
         members = places[bounds[run] : bounds[run + 1]]
         for reversal in members:
@@ -108,9 +108,9 @@ def _cancel(
             for fill in members:
                 if entry[fill] != FILL or fate[fill] != OPEN:
                     continue
-                has_cost = abs(abs(cost[reversal]) - cost[fill]) < 0.005
+                has_cost = cost[fill] > 0 and abs(abs(cost[reversal]) - cost[fill]) < 0.005
                 is_same_day, is_earlier = day[fill] == day[reversal], day[fill] < day[reversal]
-                fit = 4 * is_same_day + 2 * is_earlier + has_cost
+                fit = 4 * has_cost + 2 * is_same_day + is_earlier
                 if (
                     fit >= best_fit
                     and (is_same_day or by_id or (is_earlier and not is_marked))
