@@ -76,30 +76,30 @@ def against_peers(folder, millions):
 
     fresh("load", plan, dataset, 2)
     fills = rxlens.open_result(dataset).fills
-    # The peer gets whole numbers for its keys, and only the columns that it needs.
-    keys = {"patient": pl.col("patient_id").rank("dense"), "product": pl.col("drug").rank("dense")}
-    fills.select("fill_date", pl.col("days_supply").cast(pl.Int32), **keys).sink_parquet(
-        folder / "fills.parquet"
+    texts = fills.select(
+        "fill_date", pl.col("days_supply").cast(pl.Int32), patient="patient_id", product="drug"
     )
+    texts.sink_parquet(folder / "texts.parquet")
+    texts.with_columns(pl.col("patient", "product").rank("dense")).sink_parquet(folder / "codes.parquet")
     count = fills.select(pl.len()).collect().item()
-    episodes, adherence, eras = in_turns(
+    *ours, on_texts, on_codes = in_turns(
         partial(fresh, "episodes", dataset, folder / "episodes", 1),
+        partial(fresh, "episodes", dataset, folder / "episodes", 1, "--all-features"),
         partial(fresh, "adherence", dataset, folder / "adherence", 1),
-        duckdb_job(ERAS, 1, source=folder / "fills.parquet", out=out),
+        *(duckdb_job(ERAS, 1, source=folder / f"{keys}.parquet", out=out) for keys in ("texts", "codes")),
     )
     adherer = adherer_speed(folder)
     print(f"{count:,} fills. AdhereR: {adherer:,.0f} a CPU second")
-    for name, usage in (("SQL eras", eras), ("Episodes", episodes), ("Adherence", adherence)):
+    names = "Episodes", "With all features", "Adherence", "SQL on text", "SQL on codes"
+    for name, usage in zip(names, [*ours, on_texts, on_codes], strict=True):
         speed = count / usage.cpu_seconds
-        print(
-            f"{name}: {usage}; {speed:,.0f} a CPU second, {eras.cpu_seconds / usage.cpu_seconds:.2f}x "
-            f"SQL, {speed / adherer:.0f}x AdhereR"
-        )
+        ratios = (f"{peer.cpu_seconds / usage.cpu_seconds:.2f}x" for peer in (on_texts, on_codes))
+        print(f"| {name} | {usage} | {speed:,.0f} | {speed / adherer:.0f}x | {' | '.join(ratios)} |")
 
 
-def fresh(command, source, out, threads):
+def fresh(command, source, out, threads, *options):
     shutil.rmtree(out, ignore_errors=True)
-    return run_rxlens(command, source, "--out", out, "--threads", threads)
+    return run_rxlens(command, source, "--out", out, "--threads", threads, *options)
 
 
 def adherer_speed(folder):

@@ -90,7 +90,7 @@ def test_tasks_run_in_spawned_processes_and_may_be_repeated(claims_folder, small
             (adherence, AdherenceSettings(), rxlens.adherence),
         ):
             with scratch_folder() as work:
-                spawned = analysis.analyse(claims_folder, settings, SpawnedTwice(pool), work)
+                spawned = analysis.analyse(claims_folder, settings, SpawnedTwice(pool), work).settled()
             assert_same(spawned, public(claims_folder))
 
 

@@ -235,7 +235,7 @@ def test_claims_without_any_supply_stop_with_that_cause(shared):
 
 def test_known_combinations():
     rows = claims([("sertraline", 0), ("trazodone", 3), ("bupropion", 5)])
-    pairs = rxlens.episodes(rows, known_combination="Trazodone + Zoloft").pairs.collect()
+    pairs = rxlens.episodes(rows, known_combination="Trazodone + Zoloft", all_features=True).pairs.collect()
     assert pairs["known_combination"].to_list() == [True, False, False]
 
 

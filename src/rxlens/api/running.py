@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from rxlens.api.opening import open_result
 from rxlens.engine import Engine, Threads
 from rxlens.reading import Inputs
 from rxlens.results import Result, result_folder
@@ -36,9 +37,10 @@ def run(
         result_folder(out).check_writable()
     with scratch_folder(beside=out) as work:
         result = analyse(inputs, settings, Threads(settings.threads), work)
-    if out is not None:
+        if out is None:
+            return result.settled()
         result.save(out)
-    return result
+    return open_result(out) if result.parts else result
 
 
 def documented(settings: type[Declared]) -> Callable[[Function], Function]:

@@ -1,5 +1,6 @@
 """The commands."""
 
+import gc
 import os
 import shlex
 import sys
@@ -59,7 +60,7 @@ def _add_analysis(name: str, declared: type[Settings], help: str) -> None:
     def command(files: Files, out: Out, config: Config = None, **settings: Any) -> None:
         with reporting():
             given = _given(settings)
-            _limit_threads(declared.gather(config, **given).threads)
+            _set_up_libraries(declared.gather(config, **given).threads)
             _announce(getattr(rxlens, name)(files, out=out, config=config, **given), out)
 
 
@@ -72,7 +73,7 @@ for _name, (_declared, _help) in ANALYSES.items():
 def simulate(out: Out, config: Config = None, **settings: Any) -> None:
     """Simulate a health plan's claims, with their truth."""
     with reporting():
-        _limit_threads(None)
+        _set_up_libraries(None)
         rows = rxlens.simulate(out, config=config, **_given(settings))
         say(
             "\n".join(
@@ -91,7 +92,7 @@ def demo(
 ) -> None:
     """Simulate a health plan and find its leads."""
     with reporting():
-        _limit_threads(None)
+        _set_up_libraries(None)
         _announce(rxlens.demo(out, seed=seed), out)
 
 
@@ -117,9 +118,11 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value}
 
 
-def _limit_threads(threads: int | None) -> None:
-    """These libraries size their pools when they are imported."""
+def _set_up_libraries(threads: int | None) -> None:
+    """They read these when they are imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Polars would hand freed memory back within a second, only to fault it in again for the next batch.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:3000")
     if threads:
         os.environ.update(POLARS_MAX_THREADS=str(threads), OMP_NUM_THREADS=str(threads))
 
@@ -132,4 +135,10 @@ def _announce(result: "Result", out: Path) -> None:
 
 
 def main() -> None:
-    app(prog_name="rxlens")
+    # Importing numba makes many objects that live for ever. Searching them for cycles, as they
+    # are made and again at the exit, would take a fifth of a small run.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="rxlens")
+    finally:
+        gc.freeze()

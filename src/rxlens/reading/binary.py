@@ -92,8 +92,8 @@ def _batches(
             if types[place].is_nested() or types[place] == pl.Object:
                 raise InputError(f'{name}: column "{header.names[place]}" holds no plain values.')
         cells = rows.select(pl.nth(place).alias(str(place)) for place in header.used)
-        count = cells.select(pl.len()).collect().item()
-        for batch in cells.collect_batches(chunk_size=BATCH_ROWS):
+        count = cells.select(pl.len()).collect(engine="streaming").item()
+        for batch in cells.collect_batches(chunk_size=BATCH_ROWS, engine="streaming"):
             yield numbered(batch, line)
             line += len(batch)
             advance(len(batch) / max(count, 1))

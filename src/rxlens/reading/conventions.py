@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from rxlens.reading.values import tidy
+from rxlens.reading.values import matching, tidy
 
 Reader = Callable[[pl.Expr, str], pl.Expr]
 
@@ -24,7 +24,7 @@ class Convention:
     def observe(self, cells: pl.Series, lines: pl.Series) -> None:
         if self.choice or cells.dtype != pl.String:
             return
-        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(cells.str.contains(self._sign))
+        telling = pl.DataFrame({"cell": cells, "line": lines}).filter(matching(cells, self._sign))
         for sample in (telling.head(SAMPLE), telling.slice(SAMPLE)):
             if len(sample) and not self.choice:
                 self._vote(sample.unique("cell", keep="first", maintain_order=True))

@@ -50,7 +50,7 @@ class Converter:
             if kind in NUMBER_READERS and not settings.decimal
         }
         self._orders = {
-            column: Convention(DATE_READERS[kind], dates.ORDERS, r"^\s*\d\d?\D\d\d?\D\d\d")
+            column: Convention(DATE_READERS[kind], dates.ORDERS, r"(?-u)(^|\s)\d\d?[-/._ ]\d\d?[-/._ ]\d\d")
             for column, kind in self.kinds.items()
             if kind in DATE_READERS and not settings.date_format
         }
@@ -112,8 +112,9 @@ class Converter:
             return self._dates(column, cells)
         if kind in ("key", "note"):
             text = cells.cast(pl.String)
-            plain = text.str.contains(values.PLAIN).fill_null(True)
-            return _mended(text, text, ~plain, _Memo(self._text_reader(column), pl.String))
+            odd = text.str.len_bytes() <= values.LONGEST_BLANK
+            odd |= values.matching(text, values.NOT_PLAIN, joint="")
+            return _mended(text, text, odd.fill_null(False), _Memo(self._text_reader(column), pl.String))
         if column not in self._memos:
             dtype = pl.Boolean if kind == "flag" else pl.Categorical
             self._memos[column] = _Memo(self._text_reader(column), dtype)
@@ -155,8 +156,8 @@ class Converter:
         else:
             # Nearly all cells are plain numbers, which need none of the patterns.
             cells = cells.cast(pl.String)
-            value = cells.cast(pl.Float64, strict=False).fill_nan(None)
-            odd = value.is_null() & (cells.str.len_bytes() > 0)
+            value = cells.cast(pl.Float64, strict=False)
+            odd = value.is_nan().fill_null(True) & cells.is_not_null()
             if mark == "comma":
                 odd |= cells.str.contains(".", literal=True)
             read = _Memo(lambda text: NUMBER_READERS[kind](text, mark), pl.Float64)
@@ -168,7 +169,7 @@ class Converter:
 
 
 def _none_of(cells: pl.Series) -> pl.Series:
-    return pl.repeat(False, len(cells), eager=True)
+    return pl.Series([False]).new_from_index(0, len(cells))
 
 
 def _mended(value: pl.Series, cells: pl.Series, odd: pl.Series, read: "_Memo") -> tuple[pl.Series, pl.Series]:
@@ -193,7 +194,8 @@ class _Memo:
     def __call__(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         coded = cells.cast(pl.String).cast(self._codes.dtype)
         codes = coded.to_physical()
-        if len(new := coded.filter(codes >= len(self._by_code)).unique()):
+        if (codes.max() or 0) >= len(self._by_code):  # type: ignore[operator]
+            new = coded.filter(codes >= len(self._by_code)).unique()
             text, value = pl.col("text"), pl.col("value")
             found = (
                 pl.LazyFrame({"text": new[new.to_physical().arg_sort()].cast(pl.String)})
@@ -203,4 +205,5 @@ class _Memo:
                 .collect(engine="in-memory")
             )
             self._by_code = pl.concat([self._by_code, found], rechunk=True)
-        return self._by_code["value"].gather(codes), self._by_code["bad"].gather(codes).fill_null(False)
+        known, bad = self._by_code.get_columns()
+        return known.gather(codes), bad.gather(codes).fill_null(False) if bad.any() else _none_of(cells)

@@ -1,4 +1,4 @@
-"""A file's bytes as blocks of text."""
+"""A file's bytes as blocks of UTF-8."""
 
 import codecs
 import io
@@ -13,22 +13,25 @@ from rxlens.errors import InputError
 from rxlens.reading.limits import MOST_ROW_CHARACTERS
 from rxlens.reading.sources import File, check_unpacked
 
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES = 12 * 2**20
 # What publishers and spreadsheets write. A longer list only adds ways to misread one accent.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-def text_blocks(file: File, advance: Callable[[float], None]) -> Iterator[str]:
-    """Text in which every line ends with a line feed. A block may end in the middle of a line."""
+def text_blocks(file: File, advance: Callable[[float], None]) -> Iterator[bytes]:
+    """UTF-8 in which every line ends with a line feed. A block may end in the middle of a line."""
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-    decoder = None
+    decoder, has_returns = None, False
     try:
         for block in _byte_blocks(file, advance):
             # ASCII reads alike in all of them, so a large file settles this at its first accent.
             if decoder is None and not block.isascii():
                 decoder = _decoder(block)
-            yield line_ends.decode(decoder.decode(block) if decoder else block.decode("ascii"))
-        yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
+            has_returns = has_returns or b"\r" in block
+            if decoder or has_returns:
+                block = line_ends.decode(decoder.decode(block) if decoder else block.decode("ascii")).encode()
+            yield block
+        yield line_ends.decode(decoder.decode(b"", final=True) if decoder else "", final=True).encode()
     except UnicodeError:
         raise InputError(f"{file.name} is not text in one encoding. Save it again as CSV in UTF-8.") from None
 
@@ -36,9 +39,11 @@ def text_blocks(file: File, advance: Callable[[float], None]) -> Iterator[str]:
 def _decoder(block: bytes) -> codecs.IncrementalDecoder:
     # A block ends at a line feed's byte, which in UTF-16 is half a character.
     sample = block[:-1] if len(block) % 2 and block.endswith(b"\n") else block
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0)
+    if not matches:
         raise UnicodeError
+    # Other text is hardly ever valid UTF-8, whereas UTF-8 with one odd sign may look tidier as cp1252.
+    match = min(matches, key=lambda match: match.encoding != "utf_8")
     return codecs.getincrementaldecoder(match.encoding)()
 
 

@@ -30,7 +30,10 @@ csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
 
 def open_delimited(file: File, layouts: Sequence[Layout]) -> Cells:
     with closing(text_blocks(file, lambda _: None)) as blocks:  # type: ignore[type-var]
-        lines = next(blocks).split("\n", MOST_ROWS_ABOVE_HEADER + 2)[: MOST_ROWS_ABOVE_HEADER + 2]
+        lines = [
+            line.decode()
+            for line in next(blocks).split(b"\n", MOST_ROWS_ABOVE_HEADER + 2)[: MOST_ROWS_ABOVE_HEADER + 2]
+        ]
     search = HeaderSearch(file.name, layouts)
     for above, line in enumerate(lines):
         if len(line) > MOST_ROW_CHARACTERS:
@@ -72,54 +75,64 @@ class _Body:
 
     def batches(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
         blocks = text_blocks(self.file, advance)
-        first = "".join(next(blocks).split("\n", self.header_lines)[self.header_lines :])
-        line, unfinished = self.header_lines + 1, ""
+        first = b"".join(next(blocks).split(b"\n", self.header_lines)[self.header_lines :])
+        line, unfinished = self.header_lines + 1, b""
         for block in chain([first], blocks):
             if not (text := unfinished + block):
                 continue
-            whole = text[: text.rfind("\n") + 1]
+            whole = text[: text.rfind(b"\n") + 1]
             if (cells := self._all_at_once(whole, line)) is not None:
                 unfinished, line = text[len(whole) :], line + len(cells)
             else:
-                cells, open_row = self._row_by_row(whole, line)
-                unfinished = open_row + text[len(whole) :]
-                line += whole.count("\n") - open_row.count("\n")
+                cells, open_row = self._row_by_row(whole.decode(), line)
+                unfinished = open_row.encode() + text[len(whole) :]
+                line += whole.count(b"\n") - open_row.count("\n")
             if len(unfinished) > MOST_ROW_CHARACTERS:
                 raise _too_long(self.file.name, line)
             yield cells
         if not unfinished:
             return
-        cells, open_row = self._row_by_row(unfinished + "\n", line)
+        cells, open_row = self._row_by_row(unfinished.decode() + "\n", line)
         if open_row:
             raise InputError(f"{self.file.name}: the quote opened on line {line:,} never closes.")
         yield cells
 
-    def _all_at_once(self, text: str, line: int) -> pl.DataFrame | None:
-        """Arrow is ten times as quick, but only where each line is one row of the header's width."""
-        if (
-            self._has_quotes
-            and '"' in text
-            and (f'{self.separator} "' in text or _last_line(text).count('"') % 2)
-        ):
+    def _all_at_once(self, text: bytes, line: int) -> pl.DataFrame | None:
+        """Ten times as quick, but only where each line is one row of the header's width."""
+        letters = np.frombuffer(text, np.uint8)
+        lines, half = np.count_nonzero(letters == ord("\n")), MOST_ROW_CHARACTERS // 2
+        if not lines or any(text.find(b"\n", start, start + half) < 0 for start in range(0, len(text), half)):
             return None
-        used = [str(place) for place in self.header.used]
-        names = [str(place) for place in range(len(self.header.names))]
-        data = text.encode()
+        names, used = (
+            [str(place) for place in range(len(self.header.names))],
+            list(map(str, self.header.used)),
+        )
         try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=MOST_ROW_CHARACTERS),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, quote_char=self._has_quotes and '"', ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(used, pa.string()), include_columns=used
-                ),
-            )
-        except pa.ArrowInvalid:
+            if self._has_quotes and b'"' in text:
+                cells = self._quoted(text, names, used)
+            elif np.count_nonzero(letters == ord(self.separator)) == lines * (len(names) - 1):
+                # Polars is the quicker. It refuses a long row, so by this count none is short.
+                schema = dict.fromkeys(names, pl.String)
+                cells = pl.read_csv(
+                    text, has_header=False, separator=self.separator, quote_char=None, schema=schema
+                )
+            else:
+                return None
+        except (pa.ArrowInvalid, pl.exceptions.PolarsError):
             return None
-        lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        return numbered(pl.DataFrame(table), line) if len(table) == lines else None
+        return numbered(cells.select(used), line) if cells is not None and len(cells) == lines else None
+
+    def _quoted(self, text: bytes, names: list[str], used: list[str]) -> pl.DataFrame | None:
+        last_line = text[text.rfind(b"\n", 0, -1) + 1 :]
+        if f'{self.separator} "'.encode() in text or last_line.count(b'"') % 2:
+            return None
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2 * MOST_ROW_CHARACTERS),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(used, pa.string()), include_columns=used),
+        )
+        return pl.DataFrame(table)
 
     def _row_by_row(self, text: str, line: int) -> tuple[pl.DataFrame, str]:
         """The cells of `text`, and its last row if that ends inside quotes."""
@@ -169,7 +182,3 @@ class _Body:
         columns[LINE] = pl.Series([line for line, _ in rows], dtype=pl.Int64)
         columns[PROBLEM] = pl.Series([problem(fields) for _, fields in rows], dtype=pl.String)
         return pl.DataFrame(columns)
-
-
-def _last_line(text: str) -> str:
-    return text[text.rfind("\n", 0, -1) + 1 :]

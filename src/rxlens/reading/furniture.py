@@ -6,6 +6,7 @@ import polars as pl
 
 from rxlens.reading.cells import PROBLEM
 from rxlens.reading.layouts import Header
+from rxlens.reading.values import matching
 
 TOTAL = (
     r"(?i)^\W*("
@@ -22,14 +23,13 @@ def without_furniture(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     keys = _keys(header)
     # Each of these lacks a key, or has one that says "total" or its header, so few rows need the slower look.
     suspects = pl.any_horizontal(
-        _text(key)
-        .str.contains(rf"^[^a-zA-Z0-9]*$|(?i-u:total|sum|all |{_ascii_part(header, key)})")
-        .fill_null(True)
+        _is_blank(key)
+        | matching(cells[key].cast(pl.String), rf"(?i-u)total|sum\b|all |{_ascii_part(header, key)}")
         for key in keys
     )
-    rows = cells.with_row_index("row").filter(suspects)
-    if not len(rows):
+    if not len(places := cells.select(suspects).to_series().arg_true()):
         return cells
+    rows = cells[places].with_columns(row=places)
     is_empty = pl.all_horizontal(_is_blank(column) for column in header.positions)
     is_total = pl.any_horizontal(_is_total(column) for column in header.positions) & (
         pl.all_horizontal(_is_blank(key) | _is_total(key) for key in keys)
@@ -72,7 +72,7 @@ def _text(column: str) -> pl.Expr:
 
 
 def _is_blank(column: str) -> pl.Expr:
-    return _text(column).str.strip_chars(" \t\xa0\x00\x1a").fill_null("") == ""
+    return _text(column).str.strip_chars(" \t\xa0\x00\x1a").str.len_bytes().fill_null(0) == 0
 
 
 def _is_total(column: str) -> pl.Expr:

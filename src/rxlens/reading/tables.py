@@ -1,5 +1,6 @@
 """A recognised table, read in batches. Every row ends up either handed on or rejected."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -20,6 +21,7 @@ REJECTED = pl.Schema({"file": pl.String, "line": pl.Int64, "column": pl.String, 
 HOPELESS_BAD_ROWS = 1_000_000
 # A batch this small may be no more than the end of a footer, so it joins the one before.
 SMALL_BATCH = 100
+BATCHES_AHEAD = 3
 
 
 class Table:
@@ -39,16 +41,20 @@ class Table:
     def batches(self) -> Iterator[pl.DataFrame]:
         """The good rows, in the schema's columns, in one batch or more. Read a table once."""
         with progress.step(f"Reading {self.name}", total=1) as advance:
-            data = self._data(advance)
-            for cells in data if self._threads == 1 else _one_ahead(data):
-                self._converter.observe(cells)
-                if self._converter.doubts():
-                    self._look_ahead()
-                yield self._convert(cells)
-                if self.rows_rejected > max(HOPELESS_BAD_ROWS, self.rows_read / 2):
-                    raise self._too_many_bad_rows()
+            # One batch is split into cells while another is converted, and the caller works on a third.
+            ahead = (lambda batches: batches) if self._threads == 1 else _ahead
+            yield from ahead(self._converted(ahead(self._data(advance))))
         if self.rows_rejected > MOST_BAD_ROWS_SHARE * self.rows_read:
             raise self._too_many_bad_rows()
+
+    def _converted(self, data: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        for cells in data:
+            self._converter.observe(cells)
+            if self._converter.doubts():
+                self._look_ahead()
+            yield self._convert(cells)
+            if self.rows_rejected > max(HOPELESS_BAD_ROWS, self.rows_read / 2):
+                raise self._too_many_bad_rows()
 
     def _look_ahead(self) -> None:
         """Read on, keeping nothing, until some row shows what the marks and dates so far mean."""
@@ -112,12 +118,12 @@ class Table:
         return InputError("\n".join(lines))
 
 
-def _one_ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Split the next batch into cells while this one is converted."""
+def _ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Make the next few batches in another thread."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
+        coming = deque(pool.submit(next, batches, None) for _ in range(BATCHES_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(pool.submit(next, batches, None))
             yield batch
 
 

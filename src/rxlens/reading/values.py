@@ -6,10 +6,18 @@ import polars as pl
 
 # What databases, statistics programs and publishers write where there is no value.
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", ".", "-", "–", "—", "*", "#")
-# Text that `tidy` and `identifier` would leave as it is. Every blank is shorter.
-PLAIN = r"^[A-Za-z0-9_:-]{5,}$"
+LONGEST_BLANK = max(len(blank.encode()) for blank in BLANKS)
+# Longer text without any of these is left as it is by `tidy` and `identifier`.
+NOT_PLAIN = r"[^A-Za-z0-9_:-]"
 YES = ("y", "yes", "t", "true", "1", "1.0")
 NO = ("n", "no", "f", "false", "0", "0.0")
+
+
+def matching(cells: pl.Series, pattern: str, joint: str = "\n") -> pl.Series:
+    """Which cells hold `pattern`. Mostly none does, and one search of them all shows that far sooner."""
+    if cells.str.join(joint).str.contains(pattern).item():
+        return cells.str.contains(pattern).fill_null(False)
+    return cells.is_null() & False
 
 
 def tidy(cell: pl.Expr) -> pl.Expr:

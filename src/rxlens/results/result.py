@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from rxlens.results.figures import Figure
 from rxlens.results.report import Report
 from rxlens.storage import OwnedFolder
 from rxlens.storage.formats import MANIFEST, RESULT_FORMAT
-from rxlens.storage.parquet import JoinedTable
+from rxlens.storage.parquet import join_parts, joined_in_private
 
 ReportBuilder = Callable[[Mapping[str, pl.LazyFrame], Mapping[str, Any]], Report]
 
@@ -58,8 +58,8 @@ class Result:
     build_report: Callable[[], Report]
     # Files that are not tables, such as a model: each one's name, and how to write it.
     attachments: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
-    # Those of `tables` that are Parquet files already.
-    joined: Mapping[str, JoinedTable] = field(default_factory=dict)
+    # Those of `tables` that still lie in parts in a scratch folder. Saving or settling uses them up.
+    parts: Mapping[str, Sequence[Path]] = field(default_factory=dict)
 
     @classmethod
     def of_parts(
@@ -69,14 +69,16 @@ class Result:
         record: Mapping[str, Any],
         build_report: ReportBuilder,
     ) -> "Result":
-        """From patient-level tables in parts, which are used up, and small ones in memory."""
-        with progress.step("Joining the tables"):
-            joined = {name: JoinedTable(paths) for name, paths in parts.items()}
-        tables = {name: table.rows for name, table in joined.items()} | {
-            n: t.lazy() for n, t in others.items()
-        }
+        """From patient-level tables in parts, and small ones in memory, on which alone the report rests."""
+        small = {name: table.lazy() for name, table in others.items()}
+        tables = {name: pl.scan_parquet(list(paths), glob=False) for name, paths in parts.items()} | small
         record = {**record, "about_patients": True}
-        return cls(tables, record, partial(build_report, tables, record), joined=joined)
+        return cls(tables, record, partial(build_report, small, record), parts=parts)
+
+    def settled(self) -> "Result":
+        """A result that outlives the scratch folder."""
+        joined = {name: joined_in_private(paths) for name, paths in self.parts.items()}
+        return replace(self, tables={**self.tables, **joined}, parts={})
 
     def __getattr__(self, name: str) -> pl.LazyFrame:
         tables: Mapping[str, pl.LazyFrame] = vars(self).get("tables", {})
@@ -120,8 +122,9 @@ class Result:
         with progress.step("Writing tables", len(self.tables)) as advance:
             for name, table in self.tables.items():
                 path = folder / f"{name}.parquet"
-                if name in self.joined:
-                    self.joined[name].copy_to(path)
+                if name in self.parts:
+                    with path.open("wb") as file:
+                        join_parts(self.parts[name], file)
                 else:
                     table.sink_parquet(path, compression_level=1)
                 written = pl.scan_parquet(path, glob=False)

@@ -9,7 +9,6 @@ import os
 import shutil
 import tempfile
 import threading
-import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -34,16 +33,19 @@ def write_part_in_pieces(path: Path, pieces: Iterator[pa.Table]) -> None:
     """There is at least one piece. The file appears whole, so a task may be run twice."""
     piece = next(pieces)
     unfinished = path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}")
-    # Text that is not in a dictionary already is an identifier, which one would not shorten.
-    repeating = [field.name for field in piece.schema if not pa.types.is_large_string(field.type)]
-    # Without Arrow's own schema, a dictionary array is read back as plain text.
-    options = {
-        "compression": "lz4",
-        "write_statistics": False,
-        "store_schema": False,
-        "write_batch_size": 8192,
-    }
-    with pq.ParquetWriter(unfinished, piece.schema, use_dictionary=repeating, **options) as writer:
+    # Differences pack whole numbers as tightly as a dictionary does, in a third of the time. Text that
+    # is not in a dictionary already is an identifier, which one would not shorten.
+    whole = [f.name for f in piece.schema if pa.types.is_integer(f.type) or pa.types.is_date(f.type)]
+    with pq.ParquetWriter(
+        unfinished,
+        piece.schema,
+        use_dictionary=[field.name for field in piece.schema if pa.types.is_dictionary(field.type)],
+        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
+        compression={name: "none" if name in whole else "lz4" for name in piece.schema.names},
+        write_statistics=False,
+        write_batch_size=8192,
+        store_schema=False,  # Without Arrow's own schema, a dictionary array is read back as plain text.
+    ) as writer:
         while piece is not None:
             writer.write_table(piece)
             piece = next(pieces, None)
@@ -75,22 +77,12 @@ def join_parts(parts: Sequence[Path], whole: IO[bytes]) -> None:
     whole.flush()
 
 
-class JoinedTable:
-    """Parts joined in a file without a name. It goes when nothing reads it any more, even in a crash."""
-
-    def __init__(self, parts: Sequence[Path]) -> None:
-        self._file = tempfile.TemporaryFile(dir=parts[0].parent)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        join_parts(parts, self._file)
-        self._file.seek(0)
-        self.rows = pl.scan_parquet(self._file)
-
-    def copy_to(self, path: Path) -> None:
-        try:
-            with path.open("wb") as copy:
-                shutil.copyfileobj(self._file, copy, COPIED_BYTES)
-        finally:
-            self._file.seek(0)  # Polars shares this position.
+def joined_in_private(parts: Sequence[Path]) -> pl.LazyFrame:
+    """The parts as one file without a name. It goes when nothing reads it any more, even in a crash."""
+    with tempfile.TemporaryFile(dir=parts[0].parent) as file:
+        join_parts(parts, file)
+        file.seek(0)
+        return pl.scan_parquet(file)
 
 
 class _Footer:

@@ -2,22 +2,37 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rxlens.claims.dataset import Bucket
 from rxlens.claims.dataset.stored import DAWN, LONGEST_SUPPLY_DAYS, day_numbers
-from rxlens.kernels import Flags, Floats, Integers, run_starts, spread, stable_order
+from rxlens.kernels import Flags, Floats, Integers, kernel, spread
 from rxlens.supply.classes import Catalog
 
-NO_SUPPLY = "with a blank days_supply"
-BAD_SUPPLY = f"with a days_supply of 0 or over {LONGEST_SUPPLY_DAYS}"
+CAUSES = (
+    "with a blank drug",
+    "outside the chosen classes",
+    "with a blank patient_id",
+    "with a blank fill_date",
+    "outside --data-start and --data-end",
+    "with a blank days_supply",
+    f"with a days_supply of 0 or over {LONGEST_SUPPLY_DAYS}",
+)
+USED = len(CAUSES)
 _READ = {"patient": pl.UInt32, "product": pl.UInt32, "fill_date": pl.Date, "days_supply": pl.Float64}
 
 
-@dataclass(frozen=True)
-class Histories:
+class _Stored(NamedTuple):
+    patient: Integers
+    product: Integers
+    day: Integers
+    supply: Floats
+
+
+class Histories(NamedTuple):
     """A combination product stands once in each of its classes. `stop` is the first day not supplied."""
 
     bounds: Integers  # History h has the fills from bounds[h] up to bounds[h + 1].
@@ -45,43 +60,25 @@ class Doses:
 def histories_of(bucket: Bucket, catalog: Catalog, days: range) -> tuple[Histories, Counter[str]]:
     """Of the fills dated within `days`. Also counts those set aside, each under its first cause."""
     fills = bucket.read("fills", _READ)
-    product, start = fills["product"].to_numpy(), day_numbers(fills["fill_date"], DAWN)
-    supply = fills["days_supply"].to_numpy()
+    product, supply = fills["product"].to_numpy(writable=True), fills["days_supply"].to_numpy(writable=True)
     if not np.isnan(catalog.product_package_days).all():
         packages = bucket.read("fills", {"quantity": pl.Float64}).to_series().to_numpy()
         supply = np.where(np.isnan(supply), packages * catalog.product_package_days[product], supply)
-    items = np.diff(catalog.product_items)[product]
-    is_used, set_aside = _usable(
-        {
-            "with a blank drug": catalog.product_is_named[product],
-            "outside the chosen classes": items > 0,
-            "with a blank patient_id": fills["patient"].is_not_null().to_numpy(),
-            "with a blank fill_date": start > DAWN,
-            "outside --data-start and --data-end": (start >= days.start) & (start < days.stop),
-            NO_SUPPLY: ~np.isnan(supply),
-            BAD_SUPPLY: (supply > 0) & (supply <= LONGEST_SUPPLY_DAYS),
-        }
+    patient = fills["patient"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+    stored = _Stored(patient, product, day_numbers(fills["fill_date"], DAWN).copy(), supply)
+
+    cause, causes = np.empty(len(fills), np.int8), np.zeros(len(CAUSES) + 1, np.int64)
+    lines = _sift(
+        stored, catalog.product_is_named, catalog.product_items, days.start, days.stop, cause, causes
     )
-    row, item = spread(catalog.product_items[product], items * is_used)
-    patient, drug_class = fills["patient"].fill_null(0).to_numpy()[row], catalog.item_class[item]
-    key = patient.astype(np.int64) * len(catalog.classes) + drug_class
-    order = stable_order(key)
-    firsts = run_starts(key[order])
-    bounds = np.append(firsts, len(order))
-    row, item = row[order], item[order]
-    start = start[row]
-    histories = Histories(
-        bounds=bounds,
-        patient=patient[order[firsts]].astype(np.int32),
-        drug_class=drug_class[order[firsts]],
-        history=np.repeat(np.arange(len(firsts), dtype=np.int32), np.diff(bounds)),
-        row=row,
-        start=start,
-        stop=start + np.ceil(supply[row]).astype(np.int32),
-        item=item,
-        drug=catalog.item_drug[item],
+    found = Histories(*np.empty((len(Histories._fields), lines + 1), np.int32))
+    scratch = np.zeros((2, len(catalog.classes)), np.int32)
+    count = _line_up(
+        stored, cause, catalog.product_items, catalog.item_class, catalog.item_drug, scratch, found
     )
-    return histories, set_aside
+    sizes = count + 1, count, count, *[lines] * 6
+    histories = Histories._make(column[:size] for column, size in zip(found, sizes, strict=True))
+    return histories, Counter(dict(zip(CAUSES, causes.tolist(), strict=False)))
 
 
 def doses_of(bucket: Bucket, catalog: Catalog, histories: Histories) -> Doses:
@@ -101,10 +98,84 @@ def doses_of(bucket: Bucket, catalog: Catalog, histories: Histories) -> Doses:
     return Doses(bounds, catalog.part_ingredient[part], dose, of_fill)
 
 
-def _usable(conditions: dict[str, Flags]) -> tuple[Flags, Counter[str]]:
-    is_used = np.ones_like(next(iter(conditions.values())))
-    left, set_aside = len(is_used), Counter[str]()
-    for otherwise, holds in conditions.items():
-        is_used &= holds
-        set_aside[otherwise], left = left - (still := int(np.count_nonzero(is_used))), still
-    return is_used, set_aside
+@kernel
+def _sift(
+    stored: _Stored,
+    is_named: Flags,
+    items: Integers,
+    since: int,
+    until: int,
+    cause: Integers,
+    causes: Integers,
+) -> int:
+    """Give each fill its first cause to be set aside, or USED. Returns the items of those that are used."""
+    lines = 0
+    for row in range(len(cause)):
+        product, day, supply = stored.product[row], stored.day[row], stored.supply[row]
+        count = items[product + 1] - items[product]
+        has_fault = (
+            not is_named[product],
+            count == 0,
+            stored.patient[row] < 0,
+            day == DAWN,
+            not since <= day < until,
+            np.isnan(supply),
+            not 0 < supply <= LONGEST_SUPPLY_DAYS,
+        )
+        cause[row] = USED
+        for place in range(USED - 1, -1, -1):
+            cause[row] = place if has_fault[place] else cause[row]
+        causes[cause[row]] += 1
+        lines += count * (cause[row] == USED)
+    return lines
+
+
+@kernel
+def _line_up(
+    stored: _Stored,
+    cause: Integers,
+    items: Integers,
+    item_class: Integers,
+    item_drug: Integers,
+    scratch: Integers,
+    found: Histories,
+) -> int:
+    """A counting sort of each patient's fills by class. Returns the number of histories."""
+    next_line, history_of = scratch[0], scratch[1]
+    histories = first = found.bounds[0] = 0
+    while first < len(cause):
+        end, first_history = first, histories
+        while end < len(cause) and stored.patient[end] == stored.patient[first]:
+            for item in range(
+                items[stored.product[end]], items[stored.product[end] + 1] * (cause[end] == USED)
+            ):
+                drug_class = item_class[item]
+                if next_line[drug_class] == 0:
+                    place = histories
+                    while place > first_history and found.drug_class[place - 1] > drug_class:
+                        found.drug_class[place] = found.drug_class[place - 1]
+                        place -= 1
+                    found.drug_class[place], found.patient[histories] = drug_class, stored.patient[first]
+                    histories += 1
+                next_line[drug_class] += 1
+            end += 1
+        for history in range(first_history, histories):
+            drug_class = found.drug_class[history]
+            found.bounds[history + 1] = found.bounds[history] + next_line[drug_class]
+            next_line[drug_class], history_of[drug_class] = found.bounds[history], history
+        for row in range(first, end):
+            for item in range(
+                items[stored.product[row]], items[stored.product[row] + 1] * (cause[row] == USED)
+            ):
+                line = next_line[item_class[item]]
+                next_line[item_class[item]] += 1
+                found.history[line], found.row[line] = history_of[item_class[item]], row
+                found.start[line], found.stop[line] = (
+                    stored.day[row],
+                    stored.day[row] + np.ceil(stored.supply[row]),
+                )
+                found.item[line], found.drug[line] = item, item_drug[item]
+        for history in range(first_history, histories):
+            next_line[found.drug_class[history]] = 0
+        first = end
+    return histories

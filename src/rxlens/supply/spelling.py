@@ -1,6 +1,5 @@
 """Text for a bucket's codes, as Arrow columns."""
 
-import polars as pl
 import pyarrow as pa
 
 from rxlens.claims.dataset import Bucket
@@ -13,7 +12,7 @@ from rxlens.supply.histories import Histories
 class Spelling:
     def __init__(self, bucket: Bucket, catalog: Catalog, histories: Histories) -> None:
         self._histories = histories
-        self.patients = texts(bucket.read("patients", {"patient_id": pl.String}).to_series())
+        self.patients = bucket.texts("patients", "patient_id")
         self.classes, self.drugs, self.ingredients = map(
             texts, (catalog.classes, catalog.drugs, catalog.ingredients)
         )

@@ -1,7 +1,7 @@
 """The analysis: one task for each bucket, and then the joining of their parts."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
@@ -14,7 +14,13 @@ import pyarrow as pa
 from rxlens.analyses.episodes import tables
 from rxlens.analyses.episodes.episodes import episodes_of, opens_episode
 from rxlens.analyses.episodes.events import events_of
-from rxlens.analyses.episodes.features import Features, PairFeatures, known_combinations
+from rxlens.analyses.episodes.features import (
+    FEATURES,
+    MAIN_FEATURES,
+    Features,
+    PairFeatures,
+    known_combinations,
+)
 from rxlens.analyses.episodes.report import build_report, findings
 from rxlens.analyses.episodes.rules import COMBINES_FROM, Rule, rule_named
 from rxlens.analyses.episodes.settings import EpisodeSettings
@@ -46,7 +52,7 @@ BY_PATIENT = (
     "fills",
     "patients",
 )
-# Pairs can far outnumber fills, and each has some fifty columns.
+# Pairs can far outnumber fills, and each may have fifty columns.
 PAIRS_AT_A_TIME = 250_000
 
 
@@ -93,7 +99,7 @@ def build_bucket(plan: Plan, bucket: Bucket) -> Outcome:
     fills, set_aside = histories_of(bucket, study.catalog, study.limits)
     doses = doses_of(bucket, study.catalog, fills)
     spelling = Spelling(bucket, study.catalog, fills)
-    claim_ids = taken(bucket.claim_ids(), fills.row)
+    claim_ids = taken(bucket.texts("fills", "claim_id"), fills.row)
 
     pairs = pairs_of(fills)
     combines = _write_pairs(plan, bucket, spelling, fills, doses, pairs, claim_ids)
@@ -153,13 +159,18 @@ def _plan(study: Study, settings: EpisodeSettings) -> Plan:
     )
 
 
+def _written(settings: EpisodeSettings) -> Sequence[str]:
+    return FEATURES if settings.all_features else MAIN_FEATURES
+
+
 def _judged(
     plan: Plan, fills: Histories, doses: Doses, pairs: Pairs
 ) -> Iterator[tuple[slice, Features, Floats]]:
     """Blocks of pairs, at least one, with their features and the rule's verdicts."""
     described = PairFeatures(fills, doses, pairs, len(plan.study.catalog.drugs), plan.known_combinations)
+    wanted = dict.fromkeys([*_written(plan.settings), *plan.rule.features])
     for block in blocks(len(pairs.first), PAIRS_AT_A_TIME) or [slice(0, 0)]:
-        features = described.of(block)
+        features = described.of(block, wanted)
         yield block, features, plan.rule.p_combine(features)
 
 
@@ -179,7 +190,8 @@ def _write_pairs(
         first, second = pairs.first[block], pairs.second[block]
         combines[block] = p_combine >= COMBINES_FROM
         claims = taken(claim_ids, first), taken(claim_ids, second)
-        return pa.table(tables.pair_rows(spelling, fills.history[first], claims, p_combine, features))
+        written = {name: features[name] for name in _written(plan.settings)}
+        return pa.table(tables.pair_rows(spelling, fills.history[first], claims, p_combine, written))
 
     write_part_in_pieces(plan.study.part("pairs", bucket), starmap(piece, _judged(plan, fills, doses, pairs)))
     return combines

@@ -1,8 +1,9 @@
 """The features of a pair: those of the dissertation's tblPair, and the two daily doses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,64 +24,109 @@ class Feature(NamedTuple):
 
 
 Features = dict[str, Feature]
+Outcome = TypeVar("Outcome")
+
+
+_OF_A_PAIR = ("same_drug", "days_apart", "overlap_days", "better_match", "known_combination")
+_OF_A_FILL = ("drug", "start_date", "end_date", "days_supply", "daily_dose", "apart_share", "overlap_share")
+_OF_A_HISTORY = tuple(f"{side}_{fact}" for side in ("prior", "later") for fact in FACTS)
+FEATURES = (
+    *_OF_A_PAIR,
+    *(f"{name}_{nth}" for nth in "12" for name in (*_OF_A_FILL, *_OF_A_HISTORY)),
+    *(f"{name}_both" for name in _OF_A_HISTORY),
+)
+MAIN_FEATURES = ("drug_1", "drug_2", "days_apart", "overlap_days", "better_match")
 
 
 class PairFeatures:
-    """Holds what takes a whole history to work out, and gives the features of any run of pairs."""
+    """The features of any run of pairs. What takes whole histories is worked out once, if asked for."""
 
     def __init__(self, fills: Histories, doses: Doses, pairs: Pairs, drugs: int, known: Integers) -> None:
         """`known` is from `known_combinations`."""
         self._fills, self._doses, self._pairs, self._drugs, self._known = fills, doses, pairs, drugs, known
-        series = fills.history.astype(np.int64) * drugs + fills.drug
-        self._of_fill = context_of(series, fills.start, fills.stop)
+        self._mixed = np.flatnonzero(fills.drug[pairs.first] != fills.drug[pairs.second])
+        self._worked_out: dict[str, Any] = {}
 
-        # The rest is about pairs of two drugs only.
-        mixed = np.flatnonzero(fills.drug[pairs.first] != fills.drug[pairs.second])
-        first, second = pairs.first[mixed], pairs.second[mixed]
-        start, stop = fills.start[second], np.minimum(fills.stop[first], fills.stop[second])
-        one, other = fills.drug[first], fills.drug[second]
-        couple = (fills.history[first].astype(np.int64) * drugs + np.minimum(one, other)) * drugs
-        self._of_both = np.concatenate(
-            [self._of_fill, context_of(couple + np.maximum(one, other), start, stop)]
-        )
-        self._both_row = pairs.first.copy()
-        self._both_row[mixed] = len(series) + np.arange(len(mixed))
-        self._has_better_match = np.zeros(len(pairs.first), bool)
-        self._has_better_match[mixed] = _better_match(first, second, one, other, stop - start, drugs)
-
-    def of(self, block: slice) -> Features:
+    def of(self, block: slice, wanted: Iterable[str]) -> Features:
         fills, first, second = self._fills, self._pairs.first[block], self._pairs.second[block]
-        starts, stops, drugs = (
-            (values[first], values[second]) for values in (fills.start, fills.stop, fills.drug)
-        )
+        starts, stops, drugs = ((each[first], each[second]) for each in (fills.start, fills.stop, fills.drug))
         start, stop, is_mixed = starts[1], np.minimum(*stops), drugs[0] != drugs[1]
         apart, overlap = starts[1] - starts[0], stop - start
-        features = {
-            "same_drug": Feature(~is_mixed),
-            "days_apart": Feature(apart),
-            "overlap_days": Feature(overlap),
-            "better_match": Feature(self._has_better_match[block], is_mixed),
-            "known_combination": Feature(
-                np.isin(drugs[0].astype(np.int64) * self._drugs + drugs[1], self._known)
+
+        @cache
+        def history(whose: str) -> Features:
+            if whose == "both":
+                context, rows = self._once(self._context_of_both)
+                return _history(facts_of(context, rows[block], start, stop))
+            rows = np.where(is_mixed, first if whose == "1" else second, -1)
+            return _history(facts_of(self._once(self._context_of_fills), rows, start, stop))
+
+        def dose(fill: Integers) -> Feature:
+            values, bounds = self._doses.of_fill[fill], self._doses.bounds
+            return Feature(values, (bounds[fill + 1] - bounds[fill] == 1) & (values == values))
+
+        of_pair: dict[str, Callable[[], Feature]] = {
+            "same_drug": lambda: Feature(~is_mixed),
+            "days_apart": lambda: Feature(apart),
+            "overlap_days": lambda: Feature(overlap),
+            "better_match": lambda: Feature(self._once(self._better_matches)[block], is_mixed),
+            "known_combination": lambda: Feature(
+                np.isin(drugs[0] * np.int64(self._drugs) + drugs[1], self._known)
             ),
         }
-        for nth, fill in enumerate((first, second)):
-            days = stops[nth] - starts[nth]
-            is_simple = self._doses.bounds[fill + 1] - self._doses.bounds[fill] == 1
-            dose = self._doses.of_fill[fill]
-            own = {
-                "drug": Feature(drugs[nth], kind="drug"),
-                "start_date": Feature(starts[nth], kind="date"),
-                "end_date": Feature(stops[nth] - 1, kind="date"),
-                "days_supply": Feature(days),
-                "daily_dose": Feature(dose, is_simple & (dose == dose)),
-                "apart_share": Feature(np.divide(apart, days, dtype=np.float32)),
-                "overlap_share": Feature(np.divide(overlap, days, dtype=np.float32)),
-                **_history(facts_of(self._of_fill, np.where(is_mixed, fill, -1), start, stop)),
-            }
-            features |= {f"{name}_{nth + 1}": feature for name, feature in own.items()}
-        both = _history(facts_of(self._of_both, self._both_row[block], start, stop))
-        return features | {f"{name}_both": feature for name, feature in both.items()}
+        of_fill: dict[str, Callable[[int], Feature]] = {
+            "drug": lambda n: Feature(drugs[n], kind="drug"),
+            "start_date": lambda n: Feature(starts[n], kind="date"),
+            "end_date": lambda n: Feature(stops[n] - 1, kind="date"),
+            "days_supply": lambda n: Feature(stops[n] - starts[n]),
+            "daily_dose": lambda n: dose((first, second)[n]),
+            "apart_share": lambda n: Feature(np.divide(apart, stops[n] - starts[n], dtype=np.float32)),
+            "overlap_share": lambda n: Feature(np.divide(overlap, stops[n] - starts[n], dtype=np.float32)),
+        }
+
+        def feature(name: str) -> Feature:
+            if name in of_pair:
+                return of_pair[name]()
+            what, _, whose = name.rpartition("_")
+            return of_fill[what](int(whose) - 1) if what in of_fill else history(whose)[what]
+
+        return {name: feature(name) for name in wanted}
+
+    def _once(self, work: Callable[[], Outcome]) -> Outcome:
+        if work.__name__ not in self._worked_out:
+            self._worked_out[work.__name__] = work()
+        return self._worked_out[work.__name__]
+
+    def _context_of_fills(self) -> Integers:
+        fills = self._fills
+        return context_of(fills.history * np.int64(self._drugs) + fills.drug, fills.start, fills.stop)
+
+    def _context_of_both(self) -> tuple[Integers, Integers]:
+        """Two drugs' overlaps, or for a pair of one drug its fills; and each pair's row among them."""
+        fills, first, second = self._fills, self._pairs.first[self._mixed], self._pairs.second[self._mixed]
+        one, other = fills.drug[first], fills.drug[second]
+        couple = (fills.history[first] * np.int64(self._drugs) + np.minimum(one, other)) * self._drugs
+        stop = np.minimum(fills.stop[first], fills.stop[second])
+        overlaps = context_of(couple + np.maximum(one, other), fills.start[second], stop)
+        rows = self._pairs.first.copy()
+        rows[self._mixed] = len(fills.start) + np.arange(len(first))
+        return np.concatenate([self._once(self._context_of_fills), overlaps]), rows
+
+    def _better_matches(self) -> Flags:
+        """Whether either fill overlaps another fill of its partner's drug by more days."""
+        fills, first, second = self._fills, self._pairs.first[self._mixed], self._pairs.second[self._mixed]
+        overlap = np.minimum(fills.stop[first], fills.stop[second]) - fills.start[second]
+        own, partner = np.concatenate([first, second]), np.concatenate([second, first])
+        key = own * np.int64(self._drugs) + fills.drug[partner]
+        order = stable_order(key)
+        days, firsts = np.tile(overlap, 2)[order], run_starts(key[order])
+        is_beaten = np.empty(len(key), bool)
+        is_beaten[order] = days < np.repeat(
+            np.maximum.reduceat(days, firsts), np.diff(firsts, append=len(key))
+        )
+        found = np.zeros(len(self._pairs.first), bool)
+        found[self._mixed] = is_beaten[: len(first)] | is_beaten[len(first) :]
+        return found
 
 
 def known_combinations(named: Sequence[str], catalog: Catalog) -> Integers:
@@ -107,15 +153,3 @@ def _history(facts: Integers) -> Features:
         known = facts[side] > 0
         features |= {f"{name}_{fact}": Feature(facts[side + n], known) for n, fact in enumerate(FACTS)}
     return features
-
-
-def _better_match(
-    first: Integers, second: Integers, one: Integers, other: Integers, overlap: Integers, drugs: int
-) -> Flags:
-    """Whether either fill overlaps another fill of its partner's drug by more days."""
-    key = np.concatenate([first, second]).astype(np.int64) * drugs + np.concatenate([other, one])
-    order = stable_order(key)
-    days, firsts = np.tile(overlap, 2)[order], run_starts(key[order])
-    is_beaten = np.empty(len(key), bool)
-    is_beaten[order] = days < np.repeat(np.maximum.reduceat(days, firsts), np.diff(firsts, append=len(key)))
-    return is_beaten[: len(first)] | is_beaten[len(first) :]

@@ -1,6 +1,7 @@
 """Rules that say how likely the two fills of a pair were meant to be taken together."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,12 +15,17 @@ COMBINES_FROM = 0.5
 
 
 class Rule(Protocol):
+    @property
+    def features(self) -> Sequence[str]:
+        """Those that it looks at."""
+
     def p_combine(self, features: Features) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class FixedDays:
     days: int
+    features = ("days_apart",)
 
     def p_combine(self, features: Features) -> Floats:
         return (features["days_apart"].values <= self.days).astype(np.float32)

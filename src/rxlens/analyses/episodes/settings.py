@@ -15,6 +15,11 @@ class EpisodeSettings(SupplySettings):
         section="Pairs",
         metavar="RULE",
     )
+    all_features: bool = setting(
+        False,
+        "Write every feature of each pair, not only the main ones. It doubles the result's size.",
+        section="Pairs",
+    )
     known_combination: tuple[str, ...] = setting(
         (),
         "Two ingredients that are often prescribed together, for the pairs' feature of that name.",

@@ -17,7 +17,7 @@ from rxlens.claims.dataset.people import PERSONAL, patients_of
 from rxlens.claims.dataset.spilling import read_slice
 from rxlens.claims.dataset.stored import CODED, DAWN, LONGEST_SUPPLY_DAYS, Bucket, dated, day_numbers
 from rxlens.claims.schemas import CLAIMS
-from rxlens.kernels import Integers, stable_order
+from rxlens.kernels import Integers, is_repeated, stable_order
 from rxlens.storage.parquet import write_part
 
 # What netting looks at, in the order that breaks ties. A file may lack any of them.
@@ -120,11 +120,8 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
     key = dated(rows["owner"].to_numpy(), day_numbers(rows["fill_date"], DAWN))
     key = key * (int(product.max(initial=0)) + 1) + product
     order = stable_order(key)
-    key = key[order]
-    is_tied = np.zeros(len(key), bool)
-    is_tied[1:] = key[1:] == key[:-1]
-    is_tied[:-1] |= is_tied[1:]
+    is_tied = is_repeated(key, order)[order]
     tied = order[is_tied]
-    ranked = rows[tied].select(pl.arg_sort_by(pl.Series(key[is_tied]), *rows.columns)).to_series()
+    ranked = rows[tied].select(pl.arg_sort_by(pl.Series(key[tied]), *rows.columns)).to_series()
     order[is_tied] = tied[ranked.to_numpy()]
     return rows[order]

@@ -32,6 +32,8 @@ MOST_ROWS_IN_A_BUCKET = 400_000
 MOST_PRODUCTS = 1_000_000
 
 
+# The work comes in batches already, and streaming each small step again would cost a seventh more.
+@pl.Config(apply_on_context_enter=True, engine_affinity="in-memory")
 def build(tables: Sequence[Table], folder: Path, engine: Engine) -> Dataset:
     netted: Counter[str] = Counter()
     set_aside: Counter[str] = Counter()

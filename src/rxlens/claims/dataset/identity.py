@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from rxlens.claims.dataset.stored import DAWN, day_numbers
-from rxlens.kernels import Integers
+from rxlens.kernels import Integers, is_repeated
 
 DIGEST_VERSION = "v1"
 AMOUNTS = ("days_supply", "quantity", "daily_dose")
@@ -50,7 +50,7 @@ def with_ids(rows: pl.DataFrame, holders: pl.Series, of_product: Integers) -> tu
         return rows, 0
     nameless = rows[places]
     digest = content_digests(nameless, holders, of_product)
-    twins = pl.Series(digest).is_duplicated().arg_true()
+    twins = np.flatnonzero(is_repeated(digest))
     # Without a date or a prescription, like rows in two files are more likely two fills than one.
     file = pl.when(pl.col("fill_date").is_not_null() | pl.col("prescription_id").is_not_null()).then("source")
     nth = np.zeros(len(digest), np.int64)

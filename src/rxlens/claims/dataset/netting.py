@@ -10,7 +10,7 @@ from rxlens.claims.dataset.entries import FILL, MARKED_REVERSED
 from rxlens.claims.dataset.identity import hexadecimal
 from rxlens.claims.dataset.stored import DAWN, day_numbers
 from rxlens.claims.intake import REPEATS
-from rxlens.kernels import Floats, Integers, kernel, run_starts, stable_order
+from rxlens.kernels import Floats, Integers, is_repeated, kernel, run_starts, stable_order
 
 OPEN, REPEAT, CANCELLED, UNMATCHED, RESTATED = range(5)
 CAUSES = {
@@ -27,8 +27,11 @@ def net(
     """`rows` are sorted by owner, date, product and then all else. Returns the fills, and rows netted."""
     fate = np.zeros(len(rows), np.int8)
     claim = pl.struct("owner", "claim_id")
-    is_shared = rows.select(claim.hash().is_duplicated()).to_series()
-    shared = rows.with_row_index("row").filter(is_shared)
+    # A hash narrows the search to the few rows that may share an id. Nothing else rests on it.
+    places = np.flatnonzero(
+        is_repeated((rows["claim_id"].hash().to_numpy() + rows["owner"].to_numpy()) >> 24)
+    )
+    shared = rows[places].with_columns(row=places)
     is_first = pl.struct(pl.exclude("row", "source")).is_first_distinct()
     fate[shared.filter(~is_first)["row"]] = REPEAT
 

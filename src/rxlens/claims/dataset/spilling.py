@@ -17,7 +17,8 @@ from rxlens.kernels import Integers, bounds_of, kernel
 
 SLOT_BITS = 12
 SLOTS = 2**SLOT_BITS
-RUN_ROWS = 600_000
+RUN_ROWS = 400_000
+PIECE_ROWS = 2_048  # The least that can be read of a run.
 # Rows without a patient stay with their prescription, or else with whatever a reversal would repeat.
 HOLDERS = ("patient_id", "prescription_id", "prescriber_id", "drug", "ndc")
 
@@ -43,16 +44,17 @@ class Spill:
         if not self._waiting:
             return
         rows, self._waiting = self._compact(pl.concat(self._waiting, how="diagonal")), []
+        rows = rows.rechunk()
         slot = slots(rows["_holder" if "_holder" in rows else "patient_id"])
         # Text as one block in the new order, so that a slice is read without the rest.
-        table = rows.rechunk()[np.argsort(slot, stable=True)].to_arrow()
+        table = rows[np.argsort(slot, stable=True)].to_arrow()
         self.runs.append(path := self._stem.with_suffix(f".{len(self.runs)}.arrow"))
         bounds = {"bounds": bounds_of(slot, SLOTS).astype(np.int64).tobytes().hex()}
         with (
             pa.OSFile(str(path), "wb") as file,
             pa.ipc.new_file(file, table.schema.with_metadata(bounds)) as run,
         ):
-            run.write_table(table)
+            run.write_table(table, max_chunksize=PIECE_ROWS)
 
     def _compact(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.with_columns(pl.col(pl.Categorical).cast(pl.String))
@@ -74,7 +76,9 @@ class ClaimSpill(Spill):
             others = (pl.col(name).cast(pl.String).str.to_lowercase() for name in HOLDERS[2:] if name in rows)
             rows = rows.with_columns(_holder=pl.coalesce(*holders, *others, pl.lit("")))
         coded = [name for name in CODED if name in rows]
-        self.names = pl.concat([self.names, *(rows[name].unique() for name in coded)]).drop_nulls().unique()
+        for column in rows.select(coded):
+            is_new = ~column.to_physical().is_in(self.names.to_physical().implode())
+            self.names.append(column.filter(is_new).unique())
         return rows.drop(PRODUCT, strict=False).with_columns(
             pl.col(coded).to_physical(), product=self._codes(rows)
         )
@@ -92,14 +96,15 @@ class ClaimSpill(Spill):
 
 
 def read_slice(runs: Sequence[Path], bucket: int, buckets: int) -> pl.DataFrame:
+    """The runs are read, not mapped: the pages around each slice would count as our memory."""
     slices = []
     for path in runs:
-        with pa.memory_map(str(path)) as file:
-            run = pa.ipc.open_file(file).read_all()
-        bounds = np.frombuffer(bytes.fromhex(run.schema.metadata[b"bounds"].decode()), np.int64)[
-            :: SLOTS // buckets
-        ]
-        slices.append(run.slice(bounds[bucket], bounds[bucket + 1] - bounds[bucket]))
+        with pa.OSFile(str(path)) as file:
+            run = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+            bounds = np.frombuffer(bytes.fromhex(run.schema.metadata[b"bounds"].decode()), np.int64)
+            start, stop = bounds[:: SLOTS // buckets][bucket : bucket + 2].tolist()
+            pieces = map(run.get_batch, range(start // PIECE_ROWS, -(-stop // PIECE_ROWS)))
+            slices.append(pa.Table.from_batches(pieces, run.schema).slice(start % PIECE_ROWS, stop - start))
     return pl.DataFrame(pa.concat_tables(slices, promote_options="default").combine_chunks())
 
 

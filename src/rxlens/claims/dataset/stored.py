@@ -58,16 +58,18 @@ class Bucket:
         """Columns by name and type. One that the input lacked is null, and such a table is empty."""
         if not self.path(table).exists():
             return pl.DataFrame(schema=columns)
-        rows = pl.scan_parquet(self.path(table), glob=False)
-        held = rows.collect_schema()
-        absent = {name: pl.lit(None, kind) for name, kind in columns.items() if name not in held}
-        return rows.with_columns(**absent).select(*columns).collect(engine="in-memory")
+        rows = pl.DataFrame(self._arrow(table, list(columns)))
+        return pl.DataFrame(
+            rows.get_column(name, default=pl.Series(name, dtype=kind).clear(len(rows)))
+            for name, kind in columns.items()
+        )
 
-    def claim_ids(self) -> pa.Array:
-        with pq.ParquetFile(self.path("fills")) as file:
-            return (
-                file.read(["claim_id"], use_threads=False).column(0).combine_chunks().cast(pa.large_string())
-            )
+    def texts(self, table: str, column: str) -> pa.Array:
+        return self._arrow(table, [column]).column(0).combine_chunks().cast(pa.large_string())
+
+    def _arrow(self, table: str, columns: list[str]) -> pa.Table:
+        with pq.ParquetFile(self.path(table)) as file:
+            return file.read(columns, use_threads=False)
 
 
 @dataclass(frozen=True)
