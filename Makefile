@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILED := .venv/kernels-checked
 
-.PHONY: install demo test lint format reference benchmarks
+.PHONY: install demo test lint format model reference benchmarks
 
 install: $(INSTALLED)
 
@@ -23,6 +23,9 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+model: $(COMPILED)
+	$(BIN)/python -m rxlens.api.shipping src/rxlens/analyses/episodes/learning/shipped.json
+
 reference: $(INSTALLED)
 	$(BIN)/python -m rxlens.cli.reference docs/settings.md
 
@@ -32,6 +35,8 @@ benchmarks: $(COMPILED)
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.claims
 	$(BIN)/python -m benchmarks.claims scale
+	$(BIN)/python -m benchmarks.learning
+	$(BIN)/python -m benchmarks.review
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -85,12 +85,13 @@ def against_peers(folder, millions):
     *ours, on_texts, on_codes = in_turns(
         partial(fresh, "episodes", dataset, folder / "episodes", 1),
         partial(fresh, "episodes", dataset, folder / "episodes", 1, "--all-features"),
+        partial(fresh, "episodes", dataset, folder / "episodes", 1, "--rule", "fixed:7"),
         partial(fresh, "adherence", dataset, folder / "adherence", 1),
         *(duckdb_job(ERAS, 1, source=folder / f"{keys}.parquet", out=out) for keys in ("texts", "codes")),
     )
     adherer = adherer_speed(folder)
     print(f"{count:,} fills. AdhereR: {adherer:,.0f} a CPU second")
-    names = "Episodes", "With all features", "Adherence", "SQL on text", "SQL on codes"
+    names = "Episodes", "With all features", "By fixed:7", "Adherence", "SQL on text", "SQL on codes"
     for name, usage in zip(names, [*ours, on_texts, on_codes], strict=True):
         speed = count / usage.cpu_seconds
         ratios = (f"{peer.cpu_seconds / usage.cpu_seconds:.2f}x" for peer in (on_texts, on_codes))
@@ -125,7 +126,7 @@ def by_size(folder):
 
 
 def page_times(result):
-    with served_page(result) as (page, address):
+    with served_page("serve", result) as (page, address):
         keys = iter(range(0, 10_000, 97))
 
         def timeline():

@@ -53,9 +53,9 @@ def run_rxlens(*arguments):
 
 
 @contextmanager
-def served_page(result):
-    """A page of headless Chromium that has opened the served result, and the server's address."""
-    command = [sys.executable, "-m", "rxlens", "serve", result]
+def served_page(*arguments):
+    """A page of headless Chromium that has opened what the command serves, and the server's address."""
+    command = [sys.executable, "-m", "rxlens", *arguments]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
         sync_playwright() as playwright,

@@ -35,7 +35,7 @@ def measure(name, files, out, rounds):
 
 def page_seconds(out):
     """From a slider's move, a filter or a click until the page is drawn."""
-    with served_page(out) as (page, address):
+    with served_page("serve", out) as (page, address):
         other, steps = page.context.new_page(), count(1)
 
         def after(change):

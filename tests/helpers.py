@@ -57,10 +57,17 @@ def drawn_counts(seed, documents=150, words=40, topics=4):
 
 @contextmanager
 def served(folder):
+    with started("serve", folder) as (link, _):
+        yield link
+
+
+@contextmanager
+def started(*command):
+    """A server's link, and its process."""
     with subprocess.Popen(
-        [sys.executable, "-m", "rxlens", "serve", folder], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-m", "rxlens", *command], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            yield server.stdout.readline().split()[1]
+            yield server.stdout.readline().split()[1], server
         finally:
             server.terminate()

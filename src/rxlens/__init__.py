@@ -12,7 +12,19 @@ from rxlens.errors import InputError
 from rxlens.version import VERSION
 
 if TYPE_CHECKING:
-    from rxlens.api import Result, adherence, demo, episodes, load, open_result, prescribers, simulate
+    from rxlens.api import (
+        Result,
+        adherence,
+        demo,
+        episodes,
+        export_labels,
+        import_labels,
+        load,
+        open_result,
+        prescribers,
+        simulate,
+        train,
+    )
 
 __version__ = VERSION
 __all__ = [
@@ -21,10 +33,13 @@ __all__ = [
     "adherence",
     "demo",
     "episodes",
+    "export_labels",
+    "import_labels",
     "load",
     "open_result",
     "prescribers",
     "simulate",
+    "train",
 ]
 
 

@@ -43,6 +43,14 @@ def test_the_window_runs_from_the_first_fill_to_disenrollment_or_death():
     ]
 
 
+def test_days_before_enrollment_are_not_gaps():
+    assert measured(claims(monthly("A", 0, 100, 130)), enrollment((100, 159))) == [(1,)]
+
+
+def test_one_patients_pdc_is_in_no_summary():
+    assert "PDC" not in str(rxlens.adherence(claims(monthly("A", 0, 90))).record["findings"])
+
+
 def test_days_after_the_data_end_are_not_counted_as_gaps_unless_asked_for():
     rows = claims(monthly("A", 0, 30, 60))
     assert measured(rows, columns=("pdc", "days")) == [(1, 61)]

@@ -189,6 +189,15 @@ FAULTS = {
         [CLAIMS, "patient_id,when,what\n007,x,y\n007,z,w\n"],
         r"1\.csv: found no header for drug",
     ),
+    "claims that look like drugs": (
+        [CLAIMS, "who,when,drug,strength\n1,x,a,5\n2,y,a,5\n"],
+        "patient_id=HEADER",
+    ),
+    "enrollment that looks like patients": (
+        [CLAIMS, "patient_id,Elig Start,Elig End\n007,x,y\n"],
+        "start_date=HEADER",
+    ),
+    "all reversed": ([CLAIMS + "007,2021-03-14,aspirin,-30\n"], "2 reversals and the fills"),
     "only patients": (["patient_id,sex\n007,F\n"], "found no header for drug"),
     "a bad date": (
         [CLAIMS.replace("007", "CANARY").replace("2021-03-14", "CANARY")],

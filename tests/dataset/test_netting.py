@@ -51,6 +51,8 @@ CASES = {
     "before the fill": ([("1", "A", 5, 30, 9), ("2", "A", 0, -30, -9)], [(5, 9)]),
     "a status": ([("1", "A", 0, 30, 9, "Paid"), ("2", "A", 0, 30, 9, "REVERSAL")], []),
     "a claim's last status": ([("1", "A", 0, 30, 9, "P"), ("2", "A", 30, 30, 9, "R")], [(0, 9)]),
+    "marked, and rebilled": ([("1", "A", 0, 30, 9, "reversed"), ("2", "A", 0, 30, 12, "paid")], [(0, 12)]),
+    "spelt otherwise": ([("1", "Aspirin 81", 0, 30, 9), ("1", "ASA", 0, -30, -9)], []),
     "denied": ([("1", "A", 0, 30, 9, "paid"), ("2", "A", 0, 30, 9, "rejected")], [(0, 9)]),
     "a repeat": ([("1", "A", 0, 30, 9)] * 3, [(0, 9)]),
     "a repeat, reversed": ([("1", "A", 0, 30, 9)] * 2 + [("1", "A", 0, -30, -9)], []),
@@ -105,6 +107,12 @@ def test_a_digest_is_stable_and_ignores_other_rows_costs_and_capitals(load):
 def test_extracts_that_overlap_count_once_even_without_ids(load):
     rows = ledger(*((None, "A", day, 30, 9) for day in (0, 30, 30, 60)))
     assert len(load(rows.head(3), rows.tail(3)).fills.collect()) == 4
+
+
+def test_a_dataset_and_an_overlapping_file_count_refills_under_one_id_once(load, tmp_path):
+    rows = ledger(*(("1", "A", day, 30, 9) for day in (0, 30, 60)))
+    load(rows.head(2))
+    assert len(load(tmp_path / "dataset", rows.tail(2)).fills.collect()) == 3
 
 
 entries = st.tuples(

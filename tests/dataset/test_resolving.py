@@ -108,3 +108,12 @@ def test_days_per_package_stand_in_for_a_supply():
     rows = pl.DataFrame({"patient_id": ["1"], "fill_date": ["2021-01-01"], "drug": ["A"], "quantity": [2]})
     result = rxlens.episodes(rows, pl.DataFrame({"drug": ["A"], "days_per_package": [28]}))
     assert result.fills.collect()["days_supply"][0] == 56
+
+
+def test_a_strength_in_a_label_or_with_a_unit_apart():
+    assert resolved(generic_name=["sertraline"], label_name=["ZOLOFT 50 MG TAB"]) == [SERTRALINE]
+    assert resolved(drug=["levothyroxine"], strength=[175], strength_unit=["MCG"])[0][1] == 0.175
+
+
+def test_an_ndc_that_only_some_rows_name():
+    assert resolved(ndc=["00049490030"] * 2, drug=["Zoloft 50 mg", None]) == [SERTRALINE] * 2

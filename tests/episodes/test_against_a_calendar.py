@@ -198,6 +198,14 @@ def features_by_calendar(fills, i, j):
         "overlap_days": len(overlap),
         "better_match": None if is_same else max(rivals) > len(overlap),
     }
+    again = [
+        f.day - other.day
+        for f in fills
+        if f.drug == one.drug and f.day > one.day and len({f.dose, one.dose} - {None}) < 2
+    ]
+    features["days_to_refill"] = min([*again, 365])
+    features["days_to_return"] = min([*(days for days in again if days > 0), 365])
+    features["dose_ratio"] = other.dose / one.dose if is_same and one.dose and other.dose else None
     for nth, fill in ((1, one), (2, other)):
         own = history_of([] if is_same else spans(fill.drug), fill.day, overlap) | {
             "drug": fill.drug,

@@ -81,6 +81,15 @@ def test_treatments_and_events(case):
         assert (treatments(result), events(result)) == (expected, changes), method
 
 
+@pytest.mark.parametrize("dose", [10, None])
+@pytest.mark.parametrize("case", [name for name in CASES if "default" in CASES[name][0]][:13])
+def test_the_shipped_trees_read_the_plain_cases_alike(case, dose):
+    _, _, fills, expected, _ = CASES[case]
+    rows = claims(fills).with_columns(pl.col("daily_dose") * dose)
+    if dose or len({Fill(*fill).dose for fill in fills}) == 1:
+        assert treatments(rxlens.episodes(rows)) == expected
+
+
 def test_a_fill_covers_its_days_and_an_on_time_refill_makes_no_pair():
     assert rxlens.episodes(claims([("A", 0)])).treatments.collect()["end_date"][0] == date(2021, 1, 30)
     assert [len(rxlens.episodes(claims(monthly("A", 0, day))).pairs.collect()) for day in (29, 30)] == [1, 0]
@@ -103,7 +112,9 @@ def test_figure_4a():
         drug_class=None,
     )
     result = rxlens.episodes(rows.with_columns(claim_id=pl.Series(["A1", "T1", "A2", "T2"])))
-    pairs = result.pairs.select(pl.col("claim_1") + pl.col("claim_2"), "better_match", "p_combine").collect()
+    pairs = result.pairs.select(
+        pl.col("claim_1") + pl.col("claim_2"), "better_match", pl.col("p_combine").round()
+    ).collect()
     assert {name: rest for name, *rest in pairs.rows()} == {
         "A1T1": [False, 1], "T1A2": [True, 0], "A2T2": [False, 1],
         "A1T2": [True, 0], "A1A2": [None, 0], "T1T2": [None, 0],
@@ -196,6 +207,12 @@ def test_without_enrollment_the_data_censor_but_cut_no_supply():
     row = result.episodes.collect().row(0, named=True)
     assert (row["censored"], row["covered_days"], row["washout_verified"]) == (True, 60, False)
     assert "not verified" in str(result)
+
+
+def test_a_mistyped_date_does_not_stretch_the_span_of_the_data():
+    result = rxlens.episodes(claims(*[monthly("A", 0, 30)] * 150, monthly("A", 7_000)))
+    assert result.episodes.collect()["censored"].all()
+    assert "1 fills are dated far from all others" in str(result)
 
 
 def test_times_to_event():

@@ -126,14 +126,26 @@ def test_changes_fall_on_the_edges_of_regimens(simulated, change, edge, offset, 
     assert len(changes.join(edges, on=edges.columns, how="semi")) > least * len(changes)
 
 
-def test_claims_combine_when_they_are_used_on_one_day(simulated):
+def test_claims_combine_when_they_are_followed_together_and_neither_is_refilled(simulated):
     truth = simulated("usual").truth["claims"]
-    fills = truth.filter(col("patient_id") < "M00000040", fate="filled")
+    claims = simulated("usual").tables["claims"]
+    fills = truth.with_columns(claims["fill_date"], claims["days_supply"]).filter(
+        col("patient_id") < "M00000040", fate="filled"
+    )
     expected = []
-    for patient in fills.partition_by("patient_id"):
-        used = [(row[0], row[3], set(days(row[4], row[5]))) for row in patient.rows()]
-        expected += [(a[0], b[0], a[1] != b[1] and bool(a[2] & b[2])) for a, b in combinations(used, 2)]
+    for patient in fills.sort("fill_date").partition_by("patient_id"):
+        rows = patient.to_dicts()
+        for fill in rows:
+            line = [other for other in rows if other["line"] == fill["line"]]
+            taken = [day for other in line for day in (other["taken_from"], other["taken_until"]) if day]
+            supplied = days(fill["fill_date"], fill["fill_date"] + (fill["days_supply"] - 1) * DAY)
+            fill["followed"] = {day for day in supplied if taken and min(taken) <= day <= max(taken)}
+            fill["refills"] = [other["fill_date"] for other in line[line.index(fill) + 1 :]]
+        for a, b in combinations(rows, 2):
+            is_current = all(day > b["fill_date"] for day in a["refills"] + b["refills"])
+            together = a["line"] != b["line"] and bool(a["followed"] & b["followed"])
+            expected.append((a["claim_id"], b["claim_id"], together and is_current))
     expected.append((expected[0][0], truth.filter(fate="reversed")["claim_id"][0], None))
     pairs = pl.DataFrame(expected, ["claim_1", "claim_2", "combine"], orient="row")
     assert pairs["combine"].sum() > 500
-    assert truly_combine(pairs, truth).equals(pairs["combine"])
+    assert truly_combine(pairs, claims, truth).equals(pairs["combine"])

@@ -1,10 +1,23 @@
 """The public functions. Each command is a thin call of one of them."""
 
-from rxlens.api.analyses import adherence, episodes, prescribers
+from rxlens.api.analyses import adherence, episodes, prescribers, train
 from rxlens.api.demonstration import demo
+from rxlens.api.labelling import export_labels, import_labels
 from rxlens.api.loading import load
 from rxlens.api.opening import open_result
 from rxlens.api.simulating import simulate
 from rxlens.results import Result
 
-__all__ = ["Result", "adherence", "demo", "episodes", "load", "open_result", "prescribers", "simulate"]
+__all__ = [
+    "Result",
+    "adherence",
+    "demo",
+    "episodes",
+    "export_labels",
+    "import_labels",
+    "load",
+    "open_result",
+    "prescribers",
+    "simulate",
+    "train",
+]

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from rxlens.analyses.adherence.settings import AdherenceSettings
+from rxlens.analyses.episodes.learning.settings import TrainSettings
 from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.api.running import PathLike, documented, run
@@ -29,6 +30,16 @@ def episodes(
     from rxlens.analyses.episodes.analysis import analyse
 
     return run(analyse, inputs, EpisodeSettings.gather(config, **settings), out)
+
+
+@documented(TrainSettings)
+def train(
+    *inputs: Inputs, out: PathLike | None = None, config: PathLike | None = None, **settings: Any
+) -> Result:
+    """Learn from labelled pairs which fills combine. Labels are tables or label stores among the inputs."""
+    from rxlens.analyses.episodes.learning.training import analyse
+
+    return run(analyse, inputs, TrainSettings.gather(config, **settings), out)
 
 
 @documented(AdherenceSettings)

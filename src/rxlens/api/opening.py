@@ -9,6 +9,7 @@ from rxlens.claims.dataset import Dataset, dataset_folder, is_dataset
 from rxlens.results import Result, quality, result_folder, stored_tables
 
 REPORTS = {name: f"rxlens.analyses.{name}.report" for name in ("prescribers", "episodes", "adherence")}
+REPORTS["train"] = "rxlens.analyses.episodes.learning.report"
 
 
 def open_result(folder: str | os.PathLike[str]) -> Result:
@@ -20,6 +21,6 @@ def open_result(folder: str | os.PathLike[str]) -> Result:
         tables, build_report = Dataset.open(folder).tables() | tables, quality.build_report
     else:
         build_report = import_module(REPORTS[record["analysis"]]).build_report
-    models = (name for name in record["files"] if name.endswith(".npz"))
+    models = (name for name in record["files"] if name.startswith("model."))
     attachments = {name: partial(shutil.copyfile, stored.path / name) for name in models}
     return Result(tables, record, partial(build_report, tables, record), attachments)

@@ -53,6 +53,9 @@ class Intake:
             f"Rows: {rows['read']:,} read = {rows['used']:,} used + {rows['netted']:,} netted"
             f" + {rows['rejected']:,} rejected{' (see the rejected table)' if rows['rejected'] else ''}."
         ]
+        if len(self.inputs) > 1:
+            files = Counter(entry["table"] for entry in self.inputs)
+            lines.insert(0, f"Files: {', '.join(f'{count:,} of {table}' for table, count in files.items())}.")
         for title, counts in (("Rows netted", self.netted), ("Rows set aside", self.set_aside)):
             if counts:
                 lines.append(f"{title}: {by_cause(counts)}.")

@@ -16,7 +16,7 @@ MOST_DISPENSES = 10_000
 _WORDS = tomllib.loads((files(__package__) / "words.toml").read_text(encoding="utf-8"))
 _ALIASES = _WORDS["aliases"]
 _SEXES = {"sex": _WORDS["sex"]}
-_OF_A_CLAIM = ("drug", "ndc", "fill_date", "days_supply", "claim_id")
+_OF_A_CLAIM = ("drug", "ndc", "fill_date", "days_supply", "claim_id", "claim_1")
 
 
 def _in_order(first: str, last: str) -> Rule:
@@ -67,6 +67,7 @@ CLAIMS = Schema(
         "ndc": "id",
         "concept_id": "id",
         "strength": "text",
+        "strength_unit": "text",
         "drug_class": "text",
         "days_supply": "amount",
         "quantity": "amount",
@@ -86,7 +87,7 @@ CLAIMS = Schema(
         "stop_date": "date",
     },
     needs=[["drug", "ndc", "concept_id"], ["patient_id", "prescription_id", "fill_date"]],
-    never=("claims",),
+    never=("claims", "claim_1"),
     aliases=_ALIASES,
     choices=_SEXES | {"status": _WORDS["status"], "is_final": {"yes": YES, "no": NO}},
     rules=[Rule("dispenses", f"over {MOST_DISPENSES:,}, the limit", pl.col("dispenses") > MOST_DISPENSES)],
@@ -145,7 +146,7 @@ DRUGS = Schema(
         **_FLAGS,
     },
     needs=[["drug", "ndc", "ingredient"]],
-    never=("prescriber_id", "patient_id", "prescription_id", "fill_date", "claim_id"),
+    never=("prescriber_id", "patient_id", "prescription_id", "fill_date", "claim_id", "claim_1"),
     aliases=_ALIASES,
 )
 CONCEPTS = Schema(
@@ -158,9 +159,20 @@ CONCEPT_STRENGTHS = Schema(
     {"drug_concept_id": "key", "ingredient_concept_id": "key", "amount_value": "number"},
     needs=[["drug_concept_id"], ["ingredient_concept_id"]],
 )
+LABELS = Schema(
+    "labels",
+    {
+        **dict.fromkeys(("claim_1", "claim_2", "patient_id", "reviewer"), "key"),
+        "combine": "choice",
+        **dict.fromkeys(("selection", "decided_at"), "note"),
+        "seconds": "number",
+    },
+    needs=[["claim_1"], ["claim_2"], ["combine"]],
+    choices={"combine": {"yes": YES, "no": NO, "skip": ["-1", "-1.0", "s"]}},
+)
 
 BY_PATIENT = (CLAIMS, PATIENTS, ENROLLMENT, STAYS, MEASUREMENTS)
-SCHEMAS = {s.name: s for s in (TOTALS, PRESCRIBERS, DRUGS, *BY_PATIENT, CONCEPTS, CONCEPT_STRENGTHS)}
+SCHEMAS = {s.name: s for s in (TOTALS, PRESCRIBERS, DRUGS, *BY_PATIENT, CONCEPTS, CONCEPT_STRENGTHS, LABELS)}
 
 
 @cache

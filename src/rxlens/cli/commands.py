@@ -4,6 +4,8 @@ import gc
 import os
 import shlex
 import sys
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +13,7 @@ import typer
 
 import rxlens
 from rxlens.analyses.adherence.settings import AdherenceSettings
+from rxlens.analyses.episodes.learning.settings import ReviewSettings, TrainSettings
 from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.simulate.settings import PlanSettings
@@ -29,12 +32,15 @@ Files = Annotated[
     list[str], typer.Argument(metavar="FILES...", help="Files, folders, globs or a loaded dataset.")
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+Browser = Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")]
 
 # The commands that read files. Each calls the function of its name.
 ANALYSES: dict[str, tuple[type[Settings], str]] = {
     "prescribers": (PrescriberSettings, "Rank prescribers for audit, and say why."),
     "episodes": (EpisodeSettings, "Turn claims into treatments, events and episodes."),
     "adherence": (AdherenceSettings, "Measure adherence: PDC, MPR and CMA1 to CMA9."),
+    "train": (TrainSettings, "Learn from labelled pairs which fills combine."),
     "load": (Settings, "Read and check claims once, for many analyses."),
 }
 
@@ -99,19 +105,69 @@ def demo(
 @app.command()
 def serve(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result's folder.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+    port: Port = 0,
+    browser: Browser = True,
 ) -> None:
     """Explore a result in the browser, on this machine only."""
     with reporting():
+        from rxlens.web import build_app, serve
+
+        serve(partial(build_app, folder), port, partial(_show_link, browser))
+
+
+@app.command()
+@with_options(ReviewSettings)
+def review(
+    files: Files,
+    labels: Annotated[Path, typer.Option(metavar="FILE", help="The label store. It is made if it is new.")],
+    port: Port = 0,
+    browser: Browser = True,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Judge pairs of overlapping fills in the browser, and see the rules learned from them."""
+    with reporting():
+        chosen = ReviewSettings.gather(config, **_given(settings))
+        _set_up_libraries(chosen.threads)
+        from rxlens.analyses.episodes.learning.workshop import Workshop
         from rxlens.web import serve
+        from rxlens.web.review import build_review_app
 
-        def on_ready(url: str) -> None:
-            say(f"Open {url}\nThe link works only on this machine, until you press Ctrl-C.")
-            if browser and sys.stdout.isatty():
-                typer.launch(url)
+        with closing(Workshop.open(files, labels, chosen)) as workshop:
+            serve(partial(build_review_app, workshop), port, partial(_show_link, browser))
 
-        serve(folder, port, on_ready)
+
+@app.command()
+def labels(
+    store: Annotated[Path, typer.Argument(metavar="FILE", help="The label store.")],
+    imported: Annotated[
+        list[str] | None, typer.Option("--import", metavar="TABLE", help="Add these labels.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Write the labels to this new file.")
+    ] = None,
+    forget_password: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Let this reviewer choose a new one. Their labels stay."),
+    ] = None,
+) -> None:
+    """Move labels in and out of a label store."""
+    with reporting():
+        from rxlens.labels import LabelStore
+
+        if imported:
+            say(f"{rxlens.import_labels(store, imported):,} new labels were imported.")
+        if export:
+            rxlens.export_labels(store, export)
+        if forget_password:
+            LabelStore(store).forget_password(forget_password)
+        say(f"{store} holds {len(LabelStore(store).decisions()):,} labels.")
+
+
+def _show_link(in_browser: bool, url: str) -> None:
+    say(f"Open {url}\nThe link works only on this machine, until you press Ctrl-C.")
+    if in_browser and sys.stdout.isatty():
+        typer.launch(url)
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
@@ -130,6 +186,8 @@ def _set_up_libraries(threads: int | None) -> None:
 def _announce(result: "Result", out: Path) -> None:
     say("\n".join(result.findings))
     say(f"\nReport:  {out / 'report.html'}")
+    if result.record["analysis"] == "train":
+        say(f"Use it:  rxlens episodes FILES --model {shlex.quote(str(out))} --out DIR")
     if result.record["analysis"] in ("prescribers", "episodes"):
         say(f"Explore: rxlens serve {shlex.quote(str(out))}")
 

@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from rxlens.analyses.episodes.learning.settings import ReviewSettings, TreeSettings
+from rxlens.analyses.episodes.settings import PairSettings
 from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.cli.commands import ANALYSES
 from rxlens.cli.options import default_text, value_name
@@ -29,7 +31,10 @@ weight = { price = 2, antibiotic = 0 }
 
 PARTS: dict[str, type[Declared]] = {
     "Every command that reads files": Settings,
-    "episodes and adherence": SupplySettings,
+    "episodes, adherence, train and review": SupplySettings,
+    "episodes, train and review": PairSettings,
+    "train and review": TreeSettings,
+    "review": ReviewSettings,
     **{name: declared for name, (declared, _) in ANALYSES.items() if declared is not Settings},
     "simulate": PlanSettings,
 }

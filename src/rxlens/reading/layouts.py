@@ -54,7 +54,7 @@ class Layout:
         """Where each column stands in a header whose names have been through `key`."""
         named = {column: key(header) for column, header in self.given.items()}
         free = set(keys) - set(named.values())
-        found = {}
+        found, taken = {}, set[str]()
         for column in dict.fromkeys((*self.schema.columns, *self.headers, *self.schema.never)):
             if named.get(column) == IGNORED:
                 continue
@@ -63,8 +63,11 @@ class Layout:
             if named.get(column) in keys:
                 wanted = [named[column]]
             else:
-                wanted = [name for name in known if name in free] or [n for n in aliases if n in free][:1]
+                wanted = [name for name in known if name in free] or [
+                    n for n in aliases if n in free - taken
+                ][:1]
             if wanted:
+                taken.update(wanted)
                 found[column] = [i for name in wanted for i, there in enumerate(keys) if there == name]
         return found
 

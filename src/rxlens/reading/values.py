@@ -33,7 +33,8 @@ def tidy(cell: pl.Expr) -> pl.Expr:
 
 def identifier(text: pl.Expr) -> pl.Expr:
     """Undo what a spreadsheet does to a long number, unless it has rounded digits away."""
-    bare = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^(\d+)[.,]0{1,2}$", "$1")
+    unguarded = text.str.replace(r'^="(.*)"$', "$1").str.replace(r"^'([=+@-])", "$1")  # Both keep it text.
+    bare = unguarded.str.replace(r"^(\d+)[.,]0{1,2}$", "$1")
     return (
         pl.when(bare.str.contains(r"^\d([.,]\d+)?[eE]\+\d+$"))
         .then(None)

@@ -19,7 +19,7 @@ def describe(dataset: Dataset) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]
         lines.append(resolution(dataset, drugs))
     if twins := counts.get("twins"):
         lines.append(
-            f"{twins:,} rows have no claim id and repeat another row. They are kept as fills of their own."
+            f"{twins:,} rows have no claim id and equal another row. They are not netted as repeats."
         )
     if unusable := counts.get("odd supplies"):
         lines.append(

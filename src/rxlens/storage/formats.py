@@ -19,9 +19,11 @@ class Format:
     name: str
     version: int
 
-    def dumps(self, content: Mapping[str, Any]) -> str:
+    def dumps(self, content: Mapping[str, Any], indent: int | None = 2) -> str:
         stamp = {"format": self.name, "format_version": self.version}
-        return json.dumps(stamp | dict(content), indent=2, allow_nan=False, default=date.isoformat) + "\n"
+        return (
+            json.dumps(stamp | dict(content), indent=indent, allow_nan=False, default=date.isoformat) + "\n"
+        )
 
     def loads(self, text: str | bytes, path: Path) -> dict[str, Any]:
         try:

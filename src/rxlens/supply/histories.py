@@ -46,6 +46,17 @@ class Histories(NamedTuple):
     item: Integers
     drug: Integers
 
+    def only(self, is_kept: Flags) -> "Histories":
+        """`is_kept` is by history."""
+        sizes, fills = np.diff(self.bounds)[is_kept], np.flatnonzero(is_kept[self.history])
+        return Histories(
+            np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32),
+            self.patient[is_kept],
+            self.drug_class[is_kept],
+            np.repeat(np.arange(len(sizes), dtype=np.int32), sizes),
+            *(column[fills] for column in (self.row, self.start, self.stop, self.item, self.drug)),
+        )
+
 
 @dataclass(frozen=True)
 class Doses:

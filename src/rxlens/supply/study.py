@@ -44,6 +44,8 @@ class Account:
     def intake(self, set_aside: Iterable[Counter[str]]) -> Intake:
         counts = sum(set_aside, Counter())
         fills = self.dataset.contents["counts"]["fills"]
+        if not fills:
+            raise InputError("\n".join(["No fills are left to analyse.", *self.dataset.intake.summary()]))
         if counts.total() == fills:
             raise InputError(f"0 of {fills:,} fills are left to analyse. Set aside: {by_cause(counts)}.")
         return replace(self.dataset.intake.counting(set_aside=counts), notes=self.notes)
@@ -76,6 +78,10 @@ def _about_enrollment(dataset: Dataset, settings: SupplySettings, last_fill: dat
         who = "Some patients have no enrollment" if enrolled else "There is no enrollment table"
         notes.append(
             f"{who}, so observation is taken as the span of the data, and washouts are not verified."
+        )
+    if strays := dataset.contents["strays"]:
+        notes.append(
+            f"{strays:,} fills are dated far from all others, and do not count towards the span of the data."
         )
     last_enrolled = date.fromisoformat(dataset.contents["last_enrolled"] or "0001-01-01")
     if not settings.data_end and (quiet := (last_enrolled - last_fill).days) > QUIET_DAYS:

@@ -14,7 +14,7 @@ from rxlens.results import Figure
 from rxlens.results.exports import write_csv
 from rxlens.web.controls import controls, ranking_of
 from rxlens.web.lead_site import Ranking
-from rxlens.web.site import page_asked, render
+from rxlens.web.site import download, page_asked, render
 
 PAGE_ROWS = 25
 
@@ -41,8 +41,7 @@ def leads_csv(request: Request) -> Response:
     _, listed = _chosen(request, ranking)
     file = io.BytesIO()
     write_csv(ordered_leads(ranking.explained(listed).drop("key")).lazy(), file)
-    disposition = {"Content-Disposition": 'attachment; filename="leads.csv"'}
-    return Response(file.getvalue(), media_type="text/csv", headers=disposition)
+    return download(file.getvalue(), "leads.csv", "text/csv")
 
 
 def card(request: Request) -> Response:

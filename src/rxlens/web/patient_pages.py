@@ -1,14 +1,12 @@
 """The patients, and each one's timeline. No address holds a patient's id."""
 
-from urllib.parse import parse_qs
-
 import polars as pl
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from rxlens.analyses.episodes.timeline import Timelines
-from rxlens.web.site import content_of, page_asked, render
+from rxlens.web.site import content_of, form_of, page_asked, render
 
 PAGE_ROWS = 25
 COUNTS = ("classes", "fills", "episodes", "treatments", "switches")
@@ -37,7 +35,7 @@ def patients_page(request: Request, fault: str = "") -> Response:
 async def find(request: Request) -> Response:
     """The id comes in the body, so that it stays out of the browser's history."""
     timelines: Timelines = content_of(request)
-    sought = parse_qs((await request.body()).decode(errors="replace")).get("patient_id", [""])[0].strip()
+    sought = (await form_of(request)).get("patient_id", "").strip()
     for match in (pl.col("patient_id") == sought, pl.col("patient_id").str.to_lowercase() == sought.lower()):
         if len(found := timelines.patients.filter(match)):
             return RedirectResponse(f"/patients/{found['key'][0]}", 303)

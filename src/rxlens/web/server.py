@@ -24,30 +24,40 @@ from rxlens.web.lead_site import Rankings
 from rxlens.web.site import Site, report_page
 
 SHARED_ASSETS = ("plotly.js", "figures.js", "style.css")
-OWN_ASSETS = ("leads.js", "pages.css")
+OWN_ASSETS = ("leads.js", "pages.css", "review.js", "review.css")
 
 
-def serve(folder: str | os.PathLike[str], port: int, on_ready: Callable[[str], None]) -> None:
-    """Serve a result until interrupted. `on_ready` gets the link, token included."""
+def serve(build: Callable[[int, str], Starlette], port: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `build` takes the port and the token, and `on_ready` the link."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as fault:
         raise InputError(f"Cannot use port {port} ({fault.strerror}). Leave --port out.") from None
     with listener, suppress(KeyboardInterrupt):
+        # Or else each answer's body would wait for its header to be acknowledged, which takes 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        config = uvicorn.Config(build_app(folder, port, token), log_level="warning", access_log=False)
+        config = uvicorn.Config(build(port, token), log_level="warning", access_log=False)
         on_ready(f"http://127.0.0.1:{port}/?token={token}")
         uvicorn.Server(config).run([listener])
 
 
 def build_app(folder: str | os.PathLike[str], port: int, token: str) -> Starlette:
-    routes, prepare = _pages(open_result(folder).record["analysis"])
+    """The pages of a result."""
+    analysis = open_result(folder).record["analysis"]
+    routes, prepare = _pages(analysis)
+    app = guarded_app(routes, port, token, analysis)
+    app.state.site = Site(folder, analysis, prepare)
+    return app
+
+
+def guarded_app(routes: list[Route], port: int, token: str, analysis: str) -> Starlette:
     app = Starlette(
         routes=[*routes, *(Route(f"/static/{name}", _static) for name in SHARED_ASSETS + OWN_ASSETS)],
         middleware=[Middleware(Guard, port=port, token=token)],
         exception_handlers={InputError: lambda _, fault: PlainTextResponse(str(fault), 400)},
     )
-    app.state.site = Site(folder, prepare)
+    app.state.analysis = analysis
     return app
 
 

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
+from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -19,26 +20,28 @@ Content = TypeVar("Content")
 NAVIGATION = {
     "prescribers": {"Leads": "/", "Drug groups": "/groups"},
     "episodes": {"Patients": "/", "Report": "/report"},
+    "review": {"Review": "/", "Progress": "/progress", "Trees": "/trees/0", "Help": "/help"},
 }
 CAUTIONS = {
     "prescribers": "Confidential: these pages name prescribers and show small counts",
-    "episodes": "Confidential: these pages show individual patients",
+    **dict.fromkeys(("episodes", "review"), "Confidential: these pages show individual patients"),
 }
 
 
 class Site(Generic[Content]):
     """`content` is what the pages make of the result."""
 
-    def __init__(self, folder: str | os.PathLike[str], prepare: Callable[[Result], Content]) -> None:
-        self._folder, self._prepare = folder, prepare
+    def __init__(
+        self, folder: str | os.PathLike[str], analysis: str, prepare: Callable[[Result], Content]
+    ) -> None:
+        self._folder, self._analysis, self._prepare = folder, analysis, prepare
         self._manifest = result_folder(folder).path / MANIFEST
         self._lock = threading.Lock()
         self._open()
-        self.analysis: str = self._result.record["analysis"]
 
     def _open(self) -> None:
         self._result = open_result(self._folder)
-        if self._result.record["analysis"] != getattr(self, "analysis", self._result.record["analysis"]):
+        if self._result.record["analysis"] != self._analysis:
             raise InputError("The folder now holds another analysis. Start `rxlens serve` again.")
         self._written = self._manifest.stat().st_mtime_ns
         self._content = self._prepare(self._result)
@@ -56,13 +59,23 @@ def content_of(request: Request) -> Any:
 
 
 def render(request: Request, template: str, *, status: int = 200, **context: Any) -> HTMLResponse:
-    analysis = request.app.state.site.analysis
+    analysis = request.app.state.analysis
     frame = {
         "navigation": NAVIGATION.get(analysis, {}),
         "confidential": CAUTIONS.get(analysis, ""),
         "address": "",
     }
     return HTMLResponse(templates(__package__).get_template(template).render(frame | context), status)
+
+
+def download(content: bytes, name: str, kind: str) -> Response:
+    return Response(
+        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
 
 
 def page_asked(request: Request, rows: int, rows_on_a_page: int) -> tuple[int, int]:

@@ -20,7 +20,8 @@ def findings(counts: Mapping[str, int], summary: pl.DataFrame, settings: Adheren
     lines = [
         f"{counts['windows']:,} windows of {counts['patients']:,} patients: {_window_in_words(settings)}."
     ]
-    if counted := int(summary["patients"].sum()):
+    counted = int(summary["patients"].sum())
+    if (summary["patients"] >= SMALLEST_CELL).any():
         mean = float((summary["mean_pdc"] * summary["patients"]).sum()) / counted
         adherent = int(summary["adherent"].sum()) / counted
         lines.append(
@@ -28,7 +29,7 @@ def findings(counts: Mapping[str, int], summary: pl.DataFrame, settings: Adheren
             f"reach {settings.threshold:.2f}."
         )
     else:
-        lines.append("None is counted; see the `counted` column.")
+        lines.append(f"{counted:,} are counted, too few for a summary. The adherence table has them.")
     if counts["unobserved"]:
         lines.append(
             f"{counts['unobserved']:,} patients' classes have no row: the patient was not observed in the "

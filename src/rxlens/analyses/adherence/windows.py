@@ -40,10 +40,9 @@ def windows_of(
     first_fill = _next_fill(fills, history, opens) if settings.is_star else fills.start[fills.bounds[history]]
     start = np.maximum(opens, first_fill)
     seen_from, seen_until = seen.around(fills.patient[history], start)
-    if len(early := np.flatnonzero(seen_from > start)):
-        # Days before enrollment are unknown, unless a fill shows otherwise.
-        start[early] = np.minimum(seen_from[early], _next_fill(fills, history[early], start[early]))
-    opens = np.minimum(np.maximum(opens, seen_from), start)
+    start, opens = np.maximum(start, seen_from), np.maximum(opens, seen_from)
+    if settings.is_star:
+        start = _next_fill(fills, history, start)
     stop = np.minimum(np.minimum(closes, seen_until), until)
     is_kept = stop > start
     if settings.window_kind == "sliding":

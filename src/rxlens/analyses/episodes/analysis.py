@@ -17,12 +17,13 @@ from rxlens.analyses.episodes.events import events_of
 from rxlens.analyses.episodes.features import (
     FEATURES,
     MAIN_FEATURES,
+    Feature,
     Features,
     PairFeatures,
     known_combinations,
 )
 from rxlens.analyses.episodes.report import build_report, findings
-from rxlens.analyses.episodes.rules import COMBINES_FROM, Rule, rule_named
+from rxlens.analyses.episodes.rules import COMBINES_FROM, Rule, rule_of
 from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.episodes.summaries import added_up, summaries_of
 from rxlens.analyses.episodes.treatments import fills_of, treatments_of
@@ -72,7 +73,7 @@ class Outcome:
 
 
 def analyse(inputs: Inputs, settings: EpisodeSettings, engine: Engine, work: Path) -> Result:
-    rule_named(settings.rule)  # A slip in it should not have to wait for the reading.
+    rule_of(settings)  # A slip in it should not have to wait for the reading.
     dataset = open_claims(inputs, NEEDS, settings, engine, work)
     study, account = study_of(dataset, settings, work)
     plan = _plan(study, settings)
@@ -85,8 +86,9 @@ def analyse(inputs: Inputs, settings: EpisodeSettings, engine: Engine, work: Pat
     }
     record = run_record(ANALYSIS, settings, intake) | {
         "counts": dict(counts),
+        "rule": plan.rule.description,
         "input_summary": intake.summary(),
-        "findings": findings(counts, summaries["class_summary"], settings) + intake.summary(),
+        "findings": findings(counts, summaries["class_summary"], plan.rule.description) + intake.summary(),
     }
     parts = {name: [study.part(name, bucket) for bucket in dataset.buckets] for name in BY_PATIENT}
     return Result.of_parts(
@@ -154,24 +156,26 @@ def _plan(study: Study, settings: EpisodeSettings) -> Plan:
     return Plan(
         study,
         settings,
-        rule_named(settings.rule),
+        rule_of(settings),
         known_combinations(settings.known_combination, study.catalog),
     )
 
 
-def _written(settings: EpisodeSettings) -> Sequence[str]:
-    return FEATURES if settings.all_features else MAIN_FEATURES
+def _written(plan: Plan) -> Sequence[str]:
+    return (*FEATURES, *plan.rule.derived) if plan.settings.all_features else MAIN_FEATURES
 
 
 def _judged(
     plan: Plan, fills: Histories, doses: Doses, pairs: Pairs
 ) -> Iterator[tuple[slice, Features, Floats]]:
     """Blocks of pairs, at least one, with their features and the rule's verdicts."""
-    described = PairFeatures(fills, doses, pairs, len(plan.study.catalog.drugs), plan.known_combinations)
-    wanted = dict.fromkeys([*_written(plan.settings), *plan.rule.features])
+    described = PairFeatures(
+        fills, doses, pairs, len(plan.study.catalog.drugs), plan.known_combinations, plan.rule.derived
+    )
+    wanted = dict.fromkeys([*_written(plan), *plan.rule.features])
     for block in blocks(len(pairs.first), PAIRS_AT_A_TIME) or [slice(0, 0)]:
         features = described.of(block, wanted)
-        yield block, features, plan.rule.p_combine(features)
+        yield block, features, plan.rule.p_combine(features, plan.study.catalog.drugs)
 
 
 def _write_pairs(
@@ -190,8 +194,8 @@ def _write_pairs(
         first, second = pairs.first[block], pairs.second[block]
         combines[block] = p_combine >= COMBINES_FROM
         claims = taken(claim_ids, first), taken(claim_ids, second)
-        written = {name: features[name] for name in _written(plan.settings)}
-        return pa.table(tables.pair_rows(spelling, fills.history[first], claims, p_combine, written))
+        written = {"p_combine": Feature(p_combine)} | {name: features[name] for name in _written(plan)}
+        return pa.table(tables.pair_rows(spelling, fills.history[first], claims, written))
 
     write_part_in_pieces(plan.study.part("pairs", bucket), starmap(piece, _judged(plan, fills, doses, pairs)))
     return combines

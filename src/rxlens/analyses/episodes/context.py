@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from rxlens.kernels import Integers, kernel, stable_order
+from rxlens.kernels import Floats, Integers, kernel, stable_order
 
 # For each side: how many spans, their days, the first start and the last stop.
 COUNT, DAYS, FIRST_START, LAST_STOP = range(4)
 BEFORE, AFTER = 0, 4
 FACTS = ("fills", "days", "span", "gap")
+# For a drug that is not filled again within this many days, or this many fills.
+NEVER_DAYS, MOST_FILLS_AHEAD = 365, 50
 
 
 def context_of(series: Integers, start: Integers, stop: Integers) -> Integers:
@@ -60,3 +62,35 @@ def _facts(context: Integers, rows: Integers, start: Integers, stop: Integers, f
             facts[side, pair], facts[side + 1, pair] = context[row, side + COUNT], context[row, side + DAYS]
             facts[side + 2, pair] = last - first
             facts[side + 3, pair] = start[pair] - last if side == BEFORE else first - stop[pair]
+
+
+@kernel
+def find_returns(
+    history: Integers,
+    drug: Integers,
+    start: Integers,
+    dose: Floats,
+    first: Integers,
+    second: Integers,
+    refilled: Integers,
+    returns: Integers,
+) -> None:
+    """From each pair's second fill to the next fills of the first one's drug at its dose, or an unknown one.
+
+    `refilled` is to the very next, which may come before the second fill; `returns` is to the next after it.
+    """
+    for pair in range(len(first)):
+        one, day = first[pair], start[second[pair]]
+        refilled[pair] = returns[pair] = NEVER_DAYS
+        for later in range(one + 1, min(second[pair] + 1 + MOST_FILLS_AHEAD, len(start))):
+            if history[later] != history[one]:
+                break
+            if (
+                drug[later] == drug[one]
+                and start[later] > start[one]
+                and not abs(dose[later] - dose[one]) > 0
+            ):
+                refilled[pair] = min(start[later] - day, refilled[pair])
+                if start[later] > day:
+                    returns[pair] = min(start[later] - day, NEVER_DAYS)
+                    break

@@ -20,12 +20,11 @@ MOST_BARS = 8
 LONGEST_REGIMEN = 44
 
 
-def findings(counts: Mapping[str, int], classes: pl.DataFrame, settings: EpisodeSettings) -> list[str]:
+def findings(counts: Mapping[str, int], classes: pl.DataFrame, rule: str) -> list[str]:
     lines = [
         f"{counts['episodes']:,} episodes and {counts['treatments']:,} treatments, of {counts['patients']:,} "
         f"patients in {len(classes):,} classes. {counts['censored']:,} episodes are censored.",
-        f"{counts['combined']:,} of {counts['pairs']:,} pairs of overlapping fills combine under "
-        f"{settings.rule}.",
+        f"{counts['combined']:,} of {counts['pairs']:,} pairs of overlapping fills combine ({rule}).",
     ]
     if counts["crowded"]:
         lines.append(
@@ -50,7 +49,9 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         varied = large.sort(pl.col("with_switch") + pl.col("with_add"), descending=True, maintain_order=True)
         drawn = varied["drug_class"].head(MOST_CLASSES_DRAWN)
         sections += [_one_class(tables, name, number) for number, name in enumerate(drawn, start=1)]
-    return Report("Treatments and episodes", summary, [*sections, _method(settings)], footer(record))
+    return Report(
+        "Treatments and episodes", summary, [*sections, _method(settings, record["rule"])], footer(record)
+    )
 
 
 def _classes(listed: pl.DataFrame, all_classes: int) -> Section:
@@ -97,12 +98,12 @@ def _one_class(tables: Mapping[str, pl.LazyFrame], name: str, number: int) -> Se
     return Section(name[:1].upper() + name[1:], figures=figures)
 
 
-def _method(settings: EpisodeSettings) -> Section:
+def _method(settings: EpisodeSettings, rule: str) -> Section:
     winner = "the newer takes over" if settings.newer_takes_over else "the one that ends last has the days"
     leftover = "is carried forward" if settings.carries_leftover else "is dropped"
     steps = [
         ("Fills", f"Reversals netted; grouped by patient and {settings.class_level}"),
-        ("Pairs", f"Overlapping fills are taken together or not, by the rule {settings.rule}"),
+        ("Pairs", f"Which overlapping fills are taken together: {rule}"),
         ("Windows", f"Of two that are not, {winner}; leftover supply {leftover}"),
         ("Treatments", f"Equal regimens merge across gaps of up to {settings.merging_days} days"),
         ("Episodes", f"A gap of over {settings.max_gap_days} days ends one"),

@@ -1,13 +1,13 @@
 """Rules that say how likely the two fills of a pair were meant to be taken together."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
-
 from rxlens.analyses.episodes.features import Features
+from rxlens.analyses.episodes.learning.model import open_model, shipped_model
+from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.errors import InputError
 from rxlens.kernels import Floats
 
@@ -19,21 +19,37 @@ class Rule(Protocol):
     def features(self) -> Sequence[str]:
         """Those that it looks at."""
 
-    def p_combine(self, features: Features) -> Floats: ...
+    @property
+    def derived(self) -> Mapping[str, str]:
+        """Features of its own, as SQL."""
+
+    @property
+    def description(self) -> str: ...
+
+    def p_combine(self, features: Features, drugs: Sequence[str]) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class FixedDays:
     days: int
+    description: str
+    derived: Mapping[str, str] = field(default_factory=dict)
     features = ("days_apart",)
 
-    def p_combine(self, features: Features) -> Floats:
-        return (features["days_apart"].values <= self.days).astype(np.float32)
+    def p_combine(self, features: Features, drugs: Sequence[str]) -> Floats:
+        return (features["days_apart"].values <= self.days).astype(float)
 
 
-def rule_named(name: str) -> Rule:
-    if name.lower() == "never":
-        return FixedDays(-1)
-    if match := re.fullmatch(r"fixed:([0-9]{1,4})", name.lower()):
-        return FixedDays(int(match[1]))
-    raise InputError("--rule takes fixed:N, such as fixed:7, or never.")
+def rule_of(settings: EpisodeSettings) -> Rule:
+    name = (settings.rule or "learned").lower()
+    if settings.model:
+        if name != "learned":
+            raise InputError("Give either --rule or --model.")
+        return open_model(settings.model)
+    if name == "learned":
+        return shipped_model()
+    if name == "never":
+        return FixedDays(-1, "none combines")
+    if match := re.fullmatch(r"fixed:([0-9]{1,4})", name):
+        return FixedDays(int(match[1]), f"filled at most {match[1]} days apart")
+    raise InputError("--rule takes learned, fixed:N (such as fixed:7) or never.")

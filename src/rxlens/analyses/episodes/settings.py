@@ -8,23 +8,31 @@ from rxlens.supply.settings import SupplySettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class EpisodeSettings(SupplySettings):
-    rule: str = setting(
-        "fixed:7",
-        "Which pairs combine: fixed:N, those filled at most N days apart; or never.",
-        section="Pairs",
-        metavar="RULE",
-    )
-    all_features: bool = setting(
-        False,
-        "Write every feature of each pair, not only the main ones. It doubles the result's size.",
-        section="Pairs",
-    )
+class PairSettings(SupplySettings):
     known_combination: tuple[str, ...] = setting(
         (),
         "Two ingredients that are often prescribed together, for the pairs' feature of that name.",
         section="Pairs",
         metavar="DRUG+DRUG",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodeSettings(PairSettings):
+    rule: str | None = setting(
+        None,
+        "Which pairs combine: learned, by the shipped trees, if not given; fixed:N, those filled at most "
+        "N days apart; or never.",
+        section="Pairs",
+        metavar="RULE",
+    )
+    model: str | None = setting(
+        None, "Use your own trees, from `rxlens train`.", section="Pairs", metavar="DIR"
+    )
+    all_features: bool = setting(
+        False,
+        "Write every feature of each pair, not only the main ones. It doubles the result's size.",
+        section="Pairs",
     )
 
     method: Literal["default", "paper"] = setting(

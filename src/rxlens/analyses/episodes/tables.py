@@ -10,7 +10,7 @@ from rxlens.analyses.episodes.episodes import Episodes
 from rxlens.analyses.episodes.events import BREAK, DOSE_CHANGE, END, EVENTS, NONE, START, SWITCH, Events
 from rxlens.analyses.episodes.features import Features
 from rxlens.analyses.episodes.treatments import Regimens, Treatments
-from rxlens.kernels import Flags, Floats, Integers, factorised, numbered_within, run_starts
+from rxlens.kernels import Flags, Integers, factorised, numbered_within, run_starts
 from rxlens.storage.columns import coded, column, dates, taken, texts, whole
 from rxlens.supply.histories import Doses, Histories
 from rxlens.supply.spelling import Spelling
@@ -49,7 +49,6 @@ def pair_rows(
     spelling: Spelling,
     history: Integers,
     claims: tuple[pa.Array, pa.Array],
-    p_combine: Floats,
     features: Features,
 ) -> Columns:
     def spelt(values: Integers, known: Flags | None, kind: str) -> pa.Array:
@@ -57,7 +56,7 @@ def pair_rows(
             return coded(values, spelling.drugs)
         return dates(values) if kind == "date" else column(values, known)
 
-    named = {"claim_1": claims[0], "claim_2": claims[1], "p_combine": column(p_combine)}
+    named = {"claim_1": claims[0], "claim_2": claims[1]}
     return spelling.keys(history) | named | {name: spelt(*feature) for name, feature in features.items()}
 
 

@@ -14,25 +14,40 @@ from rxlens.analyses.simulate.refilling import LONGEST_LAPSE_DAYS, Fills
 from rxlens.kernels import Flags, Integers
 
 
-def truly_combine(pairs: pl.DataFrame, truth_claims: pl.DataFrame) -> pl.Series:
-    """Whether `claim_1` and `claim_2` are of different lines, and were both in use on some day.
+def truly_combine(pairs: pl.DataFrame, claims: pl.DataFrame, truth_claims: pl.DataFrame) -> pl.Series:
+    """The verdict of an expert who knew the intent, by the dissertation's instructions (Appendix 3).
 
-    In the order of `pairs`. Null where either is not a filled claim of `truth_claims`.
+    Two fills combine if their lines differ and both were being followed on a day that the fills share,
+    unless the earlier fill had been refilled by then. Null where either is not a filled claim.
     """
-    filled = truth_claims.filter(pl.col("fate") == "filled").select(
-        "claim_id", "line", "taken_from", "taken_until"
-    )
-    both = pairs.select(pl.col("claim_1", "claim_2").cast(pl.String))
-    for side in ("_1", "_2"):
-        one = filled.select(pl.all().name.suffix(side))
-        both = both.join(
-            one, left_on=f"claim{side}", right_on=f"claim_id{side}", how="left", maintain_order="left"
+    day = pl.col("fill_date")
+    filled = (
+        truth_claims.with_columns(claims["fill_date"], claims["days_supply"])
+        .filter(pl.col("fate") == "filled")
+        .sort(day, maintain_order=True)
+        .select(
+            "claim_id",
+            "line",
+            day,
+            since=pl.max_horizontal(day, pl.col("taken_from").min().over("line")),
+            until=pl.min_horizontal(
+                day + pl.duration(days=pl.col("days_supply") - 1), pl.col("taken_until").max().over("line")
+            ),
+            is_followed=pl.col("taken_from").count().over("line") > 0,
+            refilled=day.shift(-1).over("line"),
         )
-    overlap = (pl.col("taken_from_1") <= pl.col("taken_until_2")) & (
-        pl.col("taken_from_2") <= pl.col("taken_until_1")
     )
+    both = pairs.select(claim_id_1="claim_1", claim_id_2="claim_2")
+    for side in ("_1", "_2"):
+        both = both.join(
+            filled.select(pl.all().name.suffix(side)), on=f"claim_id{side}", how="left", maintain_order="left"
+        )
+    together = (pl.max_horizontal("^since_.$") <= pl.min_horizontal("^until_.$")) & pl.all_horizontal(
+        "^is_followed_.$"
+    )
+    superseded = (pl.min_horizontal("^refilled_.$") <= pl.max_horizontal("^fill_date_.$")).fill_null(False)
     differ = pl.col("line_1") != pl.col("line_2")
-    return both.select(combine=pl.when(differ).then(overlap.fill_null(False)).otherwise(differ))["combine"]
+    return both.select(combine=pl.when(differ).then(together & ~superseded).otherwise(differ))["combine"]
 
 
 def true_regimens(fills: Fills, prescriptions: Prescriptions, lines: Lines, members: Members) -> pl.DataFrame:

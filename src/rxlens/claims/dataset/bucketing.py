@@ -40,7 +40,6 @@ class Plan:
     product_codes: Integers
     name_codes: Integers
     product_digests: Integers
-    blank_product: int
     last_fill: date | None
 
 
@@ -50,7 +49,8 @@ class Outcome:
     counts: Counter[str]
     blanks: dict[str, int]  # By column.
     fills_by_product: Integers
-    dates: dict[str, Any]  # The first and the last fill, and the last day of enrollment; None if unknown.
+    fills_by_date: pl.DataFrame
+    last_enrolled: Any  # A date, if any enrollment has an end.
 
 
 def finish_bucket(plan: Plan, bucket: Bucket) -> Outcome:
@@ -80,14 +80,15 @@ def finish_bucket(plan: Plan, bucket: Bucket) -> Outcome:
         if name != "patients":
             write_part(bucket.path(name), rows.sort(pl.all()).to_arrow())
 
-    filled = fills.get_column("fill_date", default=pl.Series())
+    filled = fills.get_column("fill_date", default=pl.Series("fill_date", dtype=pl.Date))
     enrolled = tables["enrollment"]["end_date"] if "enrollment" in tables else pl.Series()
     return Outcome(
         netted,
         counts,
         fills.null_count().row(0, named=True),
         np.bincount(fills["product"], minlength=len(plan.product_digests)),
-        {"first_fill": filled.min(), "last_fill": filled.max(), "last_enrolled": enrolled.max()},
+        filled.drop_nulls().value_counts(),
+        enrolled.max(),
     )
 
 
@@ -108,9 +109,7 @@ def _fills(claims: pl.DataFrame, ids: pl.Series, plan: Plan) -> tuple[pl.DataFra
         rows.select(*dict.fromkeys([*NETTED_BY, *given, "entry", "source", "patient", "owner", "product"]))
     )
     rows, twins = with_ids(rows, holders, plan.product_digests)
-    fills, netted = net(
-        rows, plan.blank_product, partial(content_digests, holders=holders, of_product=plan.product_digests)
-    )
+    fills, netted = net(rows, partial(content_digests, holders=holders, of_product=plan.product_digests))
     return fills.select("patient", "claim_id", "product", *given), netted, twins
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from rxlens.claims.dataset.bucketing import Outcome, Plan, finish_bucket
 from rxlens.claims.dataset.entries import as_entries
 from rxlens.claims.dataset.identity import product_digests
+from rxlens.claims.dataset.span import span_of
 from rxlens.claims.dataset.spilling import SLOTS, ClaimSpill, Spill
 from rxlens.claims.dataset.stored import PRODUCT, Bucket, Dataset, SideTable
 from rxlens.claims.intake import taking_in
@@ -55,9 +56,6 @@ def build(tables: Sequence[Table], folder: Path, engine: Engine) -> Dataset:
 
         products, product_codes = _sorted_products(claims.products)
         names, name_codes = _sorted_names(claims.names)
-        is_blank = products.select(
-            pl.all_horizontal(pl.col("drug", "ndc", "concept_id").is_null())
-        ).to_series()
         rows = sum(spill.rows for spill in spills.values())
         plan = Plan(
             buckets=min(2 ** (max(rows - 1, 0) // MOST_ROWS_IN_A_BUCKET).bit_length(), SLOTS),
@@ -65,7 +63,6 @@ def build(tables: Sequence[Table], folder: Path, engine: Engine) -> Dataset:
             product_codes=product_codes,
             name_codes=name_codes,
             product_digests=product_digests(products),
-            blank_product=next(iter(is_blank.arg_true()), -1),
             last_fill=max(last_fills, default=None),
         )
         buckets = [Bucket(folder, number) for number in range(plan.buckets)]
@@ -143,7 +140,7 @@ def _contents(tables: Sequence[Table], plan: Plan, outcomes: Sequence[Outcome]) 
                 "Check that the files spell patients' ids alike, leading zeros included."
             )
     claims = [table for table in tables if table.layout.schema is CLAIMS]
-    dates = pl.DataFrame([outcome.dates for outcome in outcomes], dict.fromkeys(outcomes[0].dates, pl.Date))
+    enrolled = [outcome.last_enrolled for outcome in outcomes if outcome.last_enrolled]
     blanks = pl.DataFrame([outcome.blanks for outcome in outcomes]).sum().rename({"patient": "patient_id"})
     return {
         "buckets": plan.buckets,
@@ -151,7 +148,6 @@ def _contents(tables: Sequence[Table], plan: Plan, outcomes: Sequence[Outcome]) 
         "columns": [name for name in CLAIMS.columns if any(name in t.header.positions for t in claims)],
         "counts": {"fills": 0, "patients": 0, **counts},
         "blanks": blanks.drop("product", "claim_id", strict=False).row(0, named=True),
-        **dates.select(pl.col("first_fill").min(), pl.exclude("first_fill").max())
-        .cast(pl.String)
-        .row(0, named=True),
+        **span_of(pl.concat(outcome.fills_by_date for outcome in outcomes)),
+        "last_enrolled": max(enrolled).isoformat() if enrolled else None,
     }

@@ -35,9 +35,18 @@ def as_entries(rows: pl.DataFrame, netted: Counter[str]) -> pl.DataFrame:
         rows = rows.with_columns(
             claim_id=pl.coalesce(pl.format("{}:{}", "claim_id", "claim_line"), "claim_id")
         )
+    if "strength" in rows and "strength_unit" in rows:
+        with_unit = pl.when(pl.col("strength").cast(pl.String).str.contains(r"\d$")).then(
+            pl.format("{} {}", "strength", "strength_unit")
+        )
+        rows = rows.with_columns(
+            strength=pl.coalesce(with_unit, pl.col("strength").cast(pl.String)).cast(pl.Categorical)
+        )
     if {"dispenses", "stop_date", "fill_date"} <= set(rows.columns):
         rows = _courses_as_fills(rows)
-    return rows.drop("status", "is_final", "claim_line", "dispenses", "stop_date", strict=False)
+    return rows.drop(
+        "status", "is_final", "claim_line", "strength_unit", "dispenses", "stop_date", strict=False
+    )
 
 
 def _courses_as_fills(courses: pl.DataFrame) -> pl.DataFrame:

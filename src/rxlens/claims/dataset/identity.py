@@ -60,6 +60,11 @@ def with_ids(rows: pl.DataFrame, holders: pl.Series, of_product: Integers) -> tu
     return rows.with_columns(rows["claim_id"].scatter(places, ids)), int(np.count_nonzero(nth))
 
 
+def as_given(ids: pl.Expr) -> pl.Expr:
+    """Without the digest that tells apart the claims of one id."""
+    return ids.str.replace("#[0-9a-f]{16}$", "")
+
+
 def hexadecimal(digests: Integers) -> pl.Series:
     return pl.Series(np.frombuffer(digests.astype(">u8").tobytes().hex().encode(), "S16")).cast(pl.String)
 

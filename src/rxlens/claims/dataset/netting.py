@@ -21,9 +21,7 @@ CAUSES = {
 }
 
 
-def net(
-    rows: pl.DataFrame, blank_product: int, digests: Callable[[pl.DataFrame], Integers]
-) -> tuple[pl.DataFrame, Counter[str]]:
+def net(rows: pl.DataFrame, digests: Callable[[pl.DataFrame], Integers]) -> tuple[pl.DataFrame, Counter[str]]:
     """`rows` are sorted by owner, date, product and then all else. Returns the fills, and rows netted."""
     fate = np.zeros(len(rows), np.int8)
     claim = pl.struct("owner", "claim_id")
@@ -37,7 +35,7 @@ def net(
 
     entry = rows["entry"].to_numpy()
     if entry.any():
-        _cancel_reversals(rows, shared.with_columns(key=claim.rank("dense")), fate, blank_product)
+        _cancel_reversals(rows, shared.with_columns(key=claim.rank("dense")), fate)
 
     # What still shares an id is one claim at two prices, or else several claims.
     shared = shared.filter(fate[shared["row"]] == OPEN).filter(claim.is_duplicated())
@@ -53,7 +51,7 @@ def net(
     return rows.filter(fate == OPEN), Counter({cause: int(counts[code]) for code, cause in CAUSES.items()})
 
 
-def _cancel_reversals(rows: pl.DataFrame, shared: pl.DataFrame, fate: Integers, blank_product: int) -> None:
+def _cancel_reversals(rows: pl.DataFrame, shared: pl.DataFrame, fate: Integers) -> None:
     """First under the reversal's own id, then among the patient's fills of the same product."""
     entry, product = rows["entry"].to_numpy(), rows["product"].to_numpy()
     day = day_numbers(rows["fill_date"], DAWN)
@@ -65,7 +63,7 @@ def _cancel_reversals(rows: pl.DataFrame, shared: pl.DataFrame, fate: Integers, 
     def cancel(places: Integers, keys: Integers, by_id: bool) -> None:
         order = stable_order(keys)
         bounds = np.append(run_starts(keys[order]), len(keys))
-        _cancel(places[order], bounds, by_id, entry, day, product, blank_product, days, quantity, cost, fate)
+        _cancel(places[order], bounds, by_id, entry, day, product, days, quantity, cost, fate)
 
     cancel(shared["row"].to_numpy().astype(np.int64), shared["key"].to_numpy(), by_id=True)
     # A reversal whose id names a fill is about that fill, and about no other.
@@ -91,7 +89,6 @@ def _cancel(
     entry: Integers,
     day: Integers,
     product: Integers,
-    blank_product: int,
     days: Floats,
     quantity: Floats,
     cost: Floats,
@@ -103,24 +100,27 @@ def _cancel(
         for reversal in members:
             if entry[reversal] == FILL or fate[reversal] != OPEN:
                 continue
-            # A status may be the claim's own last state, so without an id it reaches no other day.
+            # A status may be the claim's own last state, so without an id it reaches only its very twin.
             is_marked = entry[reversal] == MARKED_REVERSED
             # A negative amount of money alone may be a rebate, unless it is the whole cost.
             is_money_only = not is_marked and days[reversal] >= 0 and quantity[reversal] >= 0
+            needs_cost = is_money_only or (is_marked and not by_id and cost[reversal] != 0)
             best, best_fit = -1, 0
             for fill in members:
                 if entry[fill] != FILL or fate[fill] != OPEN:
                     continue
                 has_cost = cost[fill] > 0 and abs(abs(cost[reversal]) - cost[fill]) < 0.005
                 is_same_day, is_earlier = day[fill] == day[reversal], day[fill] < day[reversal]
-                fit = 4 * has_cost + 2 * is_same_day + is_earlier
+                is_same_product = product[reversal] == product[fill]
+                fit = 8 * is_same_product + 4 * has_cost + 2 * is_same_day + is_earlier
                 if (
                     fit >= best_fit
                     and (is_same_day or by_id or (is_earlier and not is_marked))
-                    and (product[reversal] == product[fill] or product[reversal] == blank_product)
+                    # Under its own id, a reversal may spell the product otherwise, or leave it out.
+                    and (is_same_product or has_cost or cost[reversal] == 0)
                     and _agree(days[reversal], days[fill])
                     and _agree(quantity[reversal], quantity[fill])
-                    and (has_cost or not is_money_only)
+                    and (has_cost or not needs_cost)
                 ):
                     best, best_fit = fill, fit
             if best >= 0:

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from rxlens.claims.dataset.building import build, store_side_table
+from rxlens.claims.dataset.identity import as_given
 from rxlens.claims.dataset.stored import Dataset, SideTable
 from rxlens.claims.intake import taking_in
 from rxlens.claims.schemas import BY_PATIENT, CLAIMS, SCHEMAS, TOTALS, layouts
@@ -88,11 +91,14 @@ def reopened(table: SideTable, settings: Settings) -> Table:
 
 
 def _tables_of(dataset: Dataset, settings: Settings) -> list[Table]:
+    held = dataset.tables()
+    if dataset.contents["columns"]:
+        held["fills"] = held["fills"].with_columns(as_given(pl.col("claim_id")))
     tables = [
         open_clean(
             f"{dataset.folder.name}/{name}", rows, _own("claims" if name == "fills" else name), None, settings
         )
-        for name, rows in dataset.tables().items()
+        for name, rows in held.items()
         if dataset.contents["columns"]
     ]
     return tables + [reopened(table, settings) for table in dataset.side_tables]

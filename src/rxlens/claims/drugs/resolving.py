@@ -40,7 +40,7 @@ class Drug:
 
 def resolve(dataset: Dataset) -> list[Drug]:
     """In the order of the dataset's products."""
-    products = dataset.products
+    products = _named_by_others(dataset.products)
     said = descriptions(dataset, products)
     drugs = [
         _drug(product, said.get(code, [])) for code, product in enumerate(products.iter_rows(named=True))
@@ -82,6 +82,13 @@ def resolution(dataset: Dataset, drugs: Sequence[Drug]) -> str:
     if any(drug.components and not drug.name for drug in drugs):
         said += " Add a drugs table, the FDA's product.txt or OMOP's concept table to name the codes."
     return said
+
+
+def _named_by_others(products: pl.DataFrame) -> pl.DataFrame:
+    """Where the claims name an NDC on some rows only, the name holds for the rest."""
+    names = commonest(products.drop_nulls("ndc").rename({"fills": "claims"}), ["ndc"], "drug")
+    joined = products.join(names, on="ndc", how="left", maintain_order="left")
+    return joined.with_columns(drug=pl.coalesce("drug", "drug_right")).drop("drug_right")
 
 
 def _drug(product: dict[str, Any], said: Sequence[Description]) -> Drug:

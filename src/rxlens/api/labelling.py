@@ -1,0 +1,39 @@
+"""Labels in and out of a store, as CSV."""
+
+from pathlib import Path
+
+from rxlens.analyses.episodes.learning.examples import labels_in
+from rxlens.api.running import PathLike
+from rxlens.claims.dataset.building import store_side_table
+from rxlens.claims.roles import not_a_table_of
+from rxlens.claims.schemas import LABELS, layouts
+from rxlens.errors import InputError
+from rxlens.labels import LabelStore
+from rxlens.reading import Inputs, open_tables
+from rxlens.results.exports import write_csv
+from rxlens.settings import Settings
+from rxlens.storage import scratch_folder
+
+
+def export_labels(store: PathLike, to: PathLike) -> int:
+    """Write each reviewer's standing verdicts to a new CSV file, and return their number."""
+    decisions, path = LabelStore(store).decisions(), Path(to).expanduser()
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        raise InputError(f"{to} exists already. Name a new file.") from None
+    write_csv(decisions.lazy(), path)
+    return len(decisions)
+
+
+def import_labels(store: PathLike, *inputs: Inputs) -> int:
+    """Add those labels of the tables that are new, and return their number. A bad row stops it all."""
+    tables = open_tables(inputs, layouts(LABELS), Settings())
+    if others := [table for table in tables if table.layout.schema is not LABELS]:
+        raise not_a_table_of(LABELS, others[0])
+    with scratch_folder(beside=store) as work:
+        labels = labels_in([store_side_table(table, work / str(n)) for n, table in enumerate(tables)])
+    for table in tables:
+        for name, line, _, problem in table.rejected.head(1).iter_rows():
+            raise InputError(f"{name}, line {line:,}: {problem}. No label was imported.")
+    return LabelStore(store, create=True).take_in(labels)
