@@ -45,6 +45,22 @@ def test_labels_go_out_and_in_unchanged_and_only_once(cli, store, tmp_path):
     assert_frame_equal(LabelStore(tmp_path / "new.db").decisions(), store.decisions())
 
 
+def test_imports_correct_one_another_but_an_old_one_never_overrules_the_app(store):
+    def imported(combine):
+        return rxlens.import_labels(
+            store.path,
+            pl.DataFrame(
+                {"patient_id": ["p"], "claim_1": "1", "claim_2": "2", "combine": combine, "reviewer": "A"}
+            ),
+        )
+
+    assert [imported(verdict) for verdict in (1, 0, 1, 1, None)] == [1, 1, 1, 0, 0]
+    assert store.undo("A") is None
+    store.record(Decision("p", "1", "2", NO, "a", "guided", 1))
+    assert imported(1) == 0
+    assert store.decisions().select("reviewer", "combine", "selection").rows() == [("A", NO, None)]
+
+
 def test_another_file_is_never_taken_for_a_store(store, tmp_path):
     (tmp_path / "labels.csv").write_text("claim_1,claim_2,combine\n")
     with pytest.raises(InputError, match="not an rxlens label store"):
@@ -89,6 +105,14 @@ def test_a_patients_pairs_come_in_order_and_reviewers_share_only_by_design(store
         assert workshop.next_pair("a") is None
     with opened(rows, store, shared_share=1) as workshop:
         assert sorted(judge(workshop, "b", 99)) == sorted(first)
+
+
+def test_a_second_look_keeps_a_pair_in_the_random_sample(store):
+    with opened(claims(monthly("A", 0, 20)), store, random_share=1) as workshop:
+        (pair,) = judge(workshop, "a", 1)
+        for reviewer in "ab":
+            workshop.decide(reviewer, pair, YES)
+        assert workshop.examples().pairs.select("combine", "is_random").rows() == [(True, True)]
 
 
 def test_labels_without_ids_survive_a_reload_and_new_features_and_lost_ones_are_counted(store):

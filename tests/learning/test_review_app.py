@@ -108,6 +108,20 @@ def test_the_expert_reads_prunes_grows_and_opens_the_pairs_of_a_leaf(page, datas
         expect(page.locator("#decided")).to_have_text("1")
 
 
+def test_a_tab_from_an_earlier_sign_in_decides_nothing(browser, tmp_path):
+    claims(*[monthly("A", 0, 20)] * 3).write_csv(tmp_path / "claims.csv")
+    with (
+        started("review", tmp_path / "claims.csv", "--labels", tmp_path / "l.db") as (link, _),
+        browser.new_context() as tabs,
+    ):
+        old, new = tabs.new_page(), tabs.new_page()
+        sign_in(old, link, "Reviewer A")
+        sign_in(new, link.replace("/?", "/sign-in?"), "Reviewer B")
+        press(old, "y")
+        expect(old.locator("#fault")).to_contain_text("earlier sign-in")
+    assert not len(LabelStore(tmp_path / "l.db").decisions())
+
+
 def test_nothing_is_shown_before_sign_in_and_markup_stays_text(page, tmp_path):
     claims(*[monthly(MARKUP, 0, 20)] * 3, drug_class=MARKUP).write_csv(tmp_path / "claims.csv")
     with started("review", tmp_path / "claims.csv", "--labels", tmp_path / "labels.db") as (link, _):

@@ -147,6 +147,18 @@ def test_own_features_drug_names_and_the_sql_export(dataset, true_pairs, tmp_pat
     assert_sql_agrees((tmp_path / "model" / "model.sql").read_text(), pairs)
 
 
+def test_a_model_remembers_its_known_combinations(tmp_path):
+    rows = claims(*[monthly("A", 0) + monthly(other, 10) for other in "BC" * 20])
+    labels = pl.DataFrame(
+        {"claim_1": rows["claim_id"][::2], "claim_2": rows["claim_id"][1::2], "combine": [1, 0] * 20}
+    )
+    rxlens.train(
+        rows, labels, known_combination="A+B", without="drug_2", skip_comparison=True, out=tmp_path / "m"
+    )
+    for some, combined in ((rows, 20), (rows.filter(pl.col("drug") != "B"), 0)):
+        assert rxlens.episodes(some, model=tmp_path / "m").record["counts"].get("combined", 0) == combined
+
+
 def test_the_shipped_trees_as_sql(dataset):
     assert_sql_agrees(shipped_model().sql(), rxlens.episodes(dataset, all_features=True).pairs.collect())
 
@@ -164,7 +176,9 @@ def assert_sql_agrees(sql, pairs):
 def test_a_kind_without_labels_keeps_the_shipped_tree_and_one_answer_makes_a_leaf(tmp_path):
     rows = claims(*[monthly("A", 0, 20)] * 25)
     labels = pl.DataFrame({"claim_1": rows["claim_id"][::2], "claim_2": rows["claim_id"][1::2], "combine": 1})
-    assert "for different drugs, the shipped tree" in str(rxlens.train(rows, labels, out=tmp_path / "m"))
+    said = str(rxlens.train(rows, labels, out=tmp_path / "m"))
+    assert "for different drugs, the shipped tree" in said
+    assert "gives every pair the same answer" in said
     assert rxlens.episodes(rows, model=tmp_path / "m").treatment_drugs.collect()["daily_dose"].max() == 20
 
 

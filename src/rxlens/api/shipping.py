@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rxlens.analyses.episodes.features import FEATURES
 from rxlens.analyses.episodes.learning.examples import Examples
 from rxlens.analyses.episodes.learning.fitting import fit_model
 from rxlens.analyses.episodes.learning.model import PairModel
@@ -15,9 +16,13 @@ from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.analyses.simulate.truth import truly_combine
 from rxlens.api.analyses import episodes
 
-PLAN = PlanSettings(patients=6_000, habits="usual", seed=2001)
-# A tree that knew the simulator's drugs or their doses would not carry to others.
-TREES = TreeSettings(without=("drug_1", "drug_2", "daily_dose_1", "daily_dose_2", "known_combination"))
+PLAN = PlanSettings(patients=12_000, habits="usual", seed=2001)
+# A tree that knew the simulator's drugs or their doses would not carry to others. Counts of earlier and
+# later fills would slow every run, and put no more days right.
+_HISTORY = tuple(name for name in FEATURES if name.startswith(("prior_", "later_")))
+TREES = TreeSettings(
+    without=("drug_1", "drug_2", "daily_dose_1", "daily_dose_2", "known_combination", *_HISTORY)
+)
 DESCRIPTION = "by the shipped trees, which were trained on simulated labels"
 
 

@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS decisions (
   patient_id TEXT, claim_1 TEXT NOT NULL, claim_2 TEXT NOT NULL,
   combine INTEGER NOT NULL CHECK (combine IN (1, 0, -1)),
   reviewer TEXT NOT NULL, selection TEXT, seconds REAL, decided_at TEXT,
-  undone INTEGER NOT NULL DEFAULT 0
+  imported INTEGER NOT NULL, undone INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS edited_trees (name TEXT PRIMARY KEY, tree TEXT NOT NULL);
 PRAGMA application_id = {APPLICATION_ID};
@@ -87,32 +87,44 @@ class LabelStore:
             ) from None
 
     def record(self, decision: Decision) -> None:
-        self._insert([decision._replace(decided_at=datetime.now(UTC).isoformat(timespec="seconds"))])
+        self._insert(
+            [decision._replace(decided_at=datetime.now(UTC).isoformat(timespec="seconds"))], imported=False
+        )
 
     def take_in(self, labels: pl.DataFrame) -> int:
-        """Add those labels that the store has never held, so that an old export undoes no later change."""
+        """Add the labels that say something new. An old one never overrules a later decision in the app."""
         with self._open() as database:
-            held = set(
-                database.execute("SELECT claim_1, claim_2, combine, reviewer, patient_id FROM decisions")
-            )
-        held |= {(*row[:-1], None) for row in held}
-        given = map(Decision._make, labels.select(COLUMNS.names()).iter_rows())
-        new = [each for each in given if (*each[1:5], each.patient_id) not in held]
-        self._insert(new)
+            rows = database.execute(
+                f"SELECT imported, undone, {_LISTED} FROM decisions ORDER BY number"
+            ).fetchall()
+        ever: set[tuple[object, ...]] = set()
+        standing = {}
+        for imported, undone, patient, *claims, combine, reviewer in (row[:7] for row in rows):
+            for key in ((owner, *claims, reviewer.casefold()) for owner in (patient, None)):
+                ever.add((*key, combine))
+                if not undone:
+                    standing[key] = combine, imported
+        new = []
+        for label in map(Decision._make, _latest(labels).select(COLUMNS.names()).iter_rows()):
+            key = (*label[:3], label.reviewer.casefold())
+            combine, imported = standing.get(key, (None, False))
+            if combine != label.combine and (imported or (*key, label.combine) not in ever):
+                new.append(label)
+        self._insert(new, imported=True)
         return len(new)
 
-    def _insert(self, decisions: Iterable[Decision]) -> None:
+    def _insert(self, decisions: Iterable[Decision], *, imported: bool) -> None:
+        places = ", ".join("?" * len(COLUMNS))
         with self._open() as database:
             database.executemany(
-                f"INSERT INTO decisions ({_LISTED}) VALUES ({', '.join('?' * len(COLUMNS))})", decisions
+                f"INSERT INTO decisions ({_LISTED}, imported) VALUES ({places}, {imported:d})", decisions
             )
 
     def undo(self, reviewer: str) -> Decision | None:
         """The reviewer's last decision in the app, which no longer counts."""
         with self._open() as database:
             row = database.execute(
-                f"SELECT number, {_LISTED} FROM decisions WHERE reviewer = ? AND NOT undone AND seconds "
-                "IS NOT NULL "
+                f"SELECT number, {_LISTED} FROM decisions WHERE reviewer = ? AND NOT undone AND NOT imported "
                 "ORDER BY number DESC",
                 [reviewer],
             ).fetchone()
@@ -126,10 +138,7 @@ class LabelStore:
             rows = database.execute(
                 f"SELECT {_LISTED} FROM decisions WHERE NOT undone ORDER BY number"
             ).fetchall()
-        every = pl.DataFrame(rows, COLUMNS, orient="row")
-        return every.unique(
-            ["patient_id", "claim_1", "claim_2", "reviewer"], keep="last", maintain_order=True
-        )
+        return _latest(pl.DataFrame(rows, COLUMNS, orient="row"))
 
     def sign_in(self, name: str, password: str) -> str:
         """The reviewer's name as first spelt. A new name is registered with its password."""
@@ -166,6 +175,18 @@ class LabelStore:
             database.execute("DELETE FROM edited_trees WHERE name = ?", [name])
             if tree is not None:
                 database.execute("INSERT INTO edited_trees VALUES (?, ?)", [name, tree])
+
+
+def one_spelling(decisions: pl.DataFrame) -> pl.DataFrame:
+    """Of each reviewer's name, whatever its letter case."""
+    return decisions.with_columns(pl.col("reviewer").first().over(pl.col("reviewer").str.to_lowercase()))
+
+
+def _latest(decisions: pl.DataFrame) -> pl.DataFrame:
+    """A pair keeps its first selection: looking again at a hard one must not take it out of the random sample."""
+    key = ["patient_id", "claim_1", "claim_2", "reviewer"]
+    first = one_spelling(decisions).with_columns(pl.col("selection").first().over(key))
+    return first.unique(key, keep="last", maintain_order=True)
 
 
 def _digest(password: str, salt: bytes) -> bytes:

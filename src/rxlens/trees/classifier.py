@@ -27,6 +27,7 @@ class TreeClassifier:
     surrogates: int = 5
     folds: int = 10
     loss: Loss = "error"
+    standard_errors: float = 1
     seed: int = 0
     tree_: Node = field(init=False, repr=False, compare=False)
     classes_: Any = field(init=False, repr=False, compare=False)
@@ -52,7 +53,9 @@ class TreeClassifier:
                 grown, held_out = grower.grow(fold != number), np.flatnonzero(fold == number)
                 return grown, counts_by_node(grown, matrix.rows(held_out), classes[held_out])
 
-            complexity = chosen_complexity(self.tree_, map(tested, np.unique(fold)), self.loss)
+            complexity = chosen_complexity(
+                self.tree_, map(tested, np.unique(fold)), self.loss, self.standard_errors
+            )
             self.tree_ = pruned(self.tree_, complexity, self.loss)
         return self
 

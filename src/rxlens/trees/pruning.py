@@ -1,4 +1,4 @@
-"""Cost-complexity pruning, by cross-validation and the 1-SE rule."""
+"""Cost-complexity pruning, by cross-validation and the standard-error rule."""
 
 import heapq
 from collections.abc import Iterable
@@ -15,8 +15,10 @@ from rxlens.trees.nodes import Node
 Loss = Literal["error", "brier"]
 
 
-def chosen_complexity(tree: Node, folds: Iterable[tuple[Node, Integers]], loss: Loss) -> float:
-    """The highest cost of a leaf whose held-out loss is within a standard error of the least.
+def chosen_complexity(
+    tree: Node, folds: Iterable[tuple[Node, Integers]], loss: Loss, standard_errors: float
+) -> float:
+    """The highest cost of a leaf whose held-out loss is within so many standard errors of the least.
 
     Each fold gives its tree, and [node, class] of its held-out rows. Costs are per training row.
     """
@@ -31,7 +33,7 @@ def chosen_complexity(tree: Node, folds: Iterable[tuple[Node, Integers]], loss: 
         squares += is_leaf @ (held_out * losses**2).sum(axis=1)
     best = total.argmin()
     error = np.sqrt(max(squares[best] - total[best] ** 2 / tree.size, 0))
-    return float(candidates[total <= total[best] + error + 1e-9].max())
+    return float(candidates[total <= total[best] + standard_errors * error + 1e-9].max())
 
 
 def pruned(tree: Node, complexity: float, loss: Loss) -> Node:

@@ -153,12 +153,9 @@ def episode_spans(
 
 
 def _plan(study: Study, settings: EpisodeSettings) -> Plan:
-    return Plan(
-        study,
-        settings,
-        rule_of(settings),
-        known_combinations(settings.known_combination, study.catalog),
-    )
+    rule = rule_of(settings)
+    known = known_combinations(settings.known_combination, study.catalog, of_model=rule.known_combination)
+    return Plan(study, settings, rule, known)
 
 
 def _written(plan: Plan) -> Sequence[str]:

@@ -231,15 +231,18 @@ def check_derived(derived: Mapping[str, str]) -> dict[str, set[str]]:
     return sources
 
 
-def known_combinations(named: Sequence[str], catalog: Catalog) -> Integers:
-    """Each ordered pair of the catalog's drugs that holds one of the `named` pairs, as one number."""
+def known_combinations(named: Sequence[str], catalog: Catalog, of_model: Sequence[str] = ()) -> Integers:
+    """Each ordered pair of the catalog's drugs that holds one of the `named` pairs, as one number.
+
+    A model's pairs count too, and need not occur in these claims.
+    """
     keys = []
-    for text in named:
+    for text in (*named, *of_model):
         wanted = [components(name)[0].ingredient for name in text.split("+")]
         holders = [
             [n for n, drug in enumerate(catalog.drugs) if each in drug.lower().split("/")] for each in wanted
         ]
-        if len(holders) != 2 or not all(holders):
+        if len(holders) != 2 or (text in named and not all(holders)):
             raise InputError(
                 f'--known-combination "{text}" does not name two ingredients of the claims, as A+B.'
             )

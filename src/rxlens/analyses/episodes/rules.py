@@ -24,6 +24,9 @@ class Rule(Protocol):
         """Features of its own, as SQL."""
 
     @property
+    def known_combination(self) -> Sequence[str]: ...
+
+    @property
     def description(self) -> str: ...
 
     def p_combine(self, features: Features, drugs: Sequence[str]) -> Floats: ...
@@ -35,6 +38,7 @@ class FixedDays:
     description: str
     derived: Mapping[str, str] = field(default_factory=dict)
     features = ("days_apart",)
+    known_combination = ()
 
     def p_combine(self, features: Features, drugs: Sequence[str]) -> Floats:
         return (features["days_apart"].values <= self.days).astype(float)

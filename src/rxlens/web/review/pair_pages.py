@@ -28,6 +28,7 @@ def one_pair(call: Call) -> Response:
 
 
 def decide(call: Call) -> Response:
+    _check_seat(call)
     verdict, pair = call.form.get("verdict", ""), call.form.get("pair", "")
     if verdict not in VERDICTS or not (pair.isascii() and pair.isdigit() and len(pair) < 12):
         raise HTTPException(400, "A decision names a pair, and is yes, no or skip.")
@@ -38,6 +39,7 @@ def decide(call: Call) -> Response:
 
 
 def undo(call: Call) -> Response:
+    _check_seat(call)
     said = (
         "Your last decision is taken back."
         if call.workshop.undo(call.reviewer)
@@ -55,6 +57,11 @@ def labels_csv(call: Call) -> Response:
     return download(file.getvalue(), "labels.csv", "text/csv")
 
 
+def _check_seat(call: Call) -> None:
+    if call.form.get("seat") != call.seat:
+        raise HTTPException(409, "This page is from an earlier sign-in. Reload it.")
+
+
 def _checked(call: Call, pair: int) -> int:
     if pair >= len(call.workshop.sample.pairs):
         raise HTTPException(404, "There is no such pair.")
@@ -62,7 +69,12 @@ def _checked(call: Call, pair: int) -> int:
 
 
 def _screen(call: Call, number: int | None, said: str = "") -> dict[str, Any]:
-    context = {"said": said, "decided": call.workshop.decided_by(call.reviewer), "pair": None}
+    context = {
+        "said": said,
+        "seat": call.seat,
+        "decided": call.workshop.decided_by(call.reviewer),
+        "pair": None,
+    }
     if number is None:
         return context
     pair = call.workshop.sample.pairs.row(number, named=True)

@@ -1,5 +1,6 @@
 """Who is reviewing. A sign-in lasts until the server stops."""
 
+import hashlib
 import secrets
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -27,6 +28,11 @@ class Call:
     sessions: Sessions
     reviewer: str
     form: dict[str, str]
+
+    @property
+    def seat(self) -> str:
+        """Names this sign-in, so that a page left open from another can decide nothing."""
+        return hashlib.sha256(self.request.cookies[self.sessions.cookie].encode()).hexdigest()[:16]
 
     def render(self, template: str, **context: Any) -> Response:
         return render(self.request, f"review/{template}", reviewer=self.reviewer, **context)

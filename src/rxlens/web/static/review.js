@@ -12,9 +12,9 @@ function centreHistory() {
 async function send(action) {
   if (screenArea.ariaBusy) return; // A key pressed now would judge a pair that nobody has seen.
   screenArea.ariaBusy = "true";
-  const pair = screenArea.querySelector("[data-pair]").dataset.pair;
+  const { pair, seat } = screenArea.querySelector("[data-pair]").dataset;
   try {
-    const body = new URLSearchParams({ pair, verdict: action });
+    const body = new URLSearchParams({ pair, seat, verdict: action });
     const response = await fetch(action === "undo" ? "/undo" : "/decide", { method: "POST", body });
     if (response.redirected) throw new Error("You are signed out. Reload the page.");
     if (!response.ok) throw new Error(await response.text());

@@ -42,9 +42,16 @@ def classifier(settings: TreeSettings, labels: int) -> TreeClassifier:
     min_child = settings.min_child or (
         PAPER_MIN_CHILD if is_paper else min(max(labels // 100, 3), PAPER_MIN_CHILD)
     )
+    leeway = (1 if is_paper else 0.25) if settings.standard_errors is None else settings.standard_errors
     loss: Loss = "error" if is_paper else "brier"
     return TreeClassifier(
-        settings.algorithm, settings.max_depth, 2 * min_child, min_child, loss=loss, seed=settings.seed
+        settings.algorithm,
+        settings.max_depth,
+        2 * min_child,
+        min_child,
+        loss=loss,
+        standard_errors=leeway,
+        seed=settings.seed,
     )
 
 
@@ -85,8 +92,9 @@ def fit_model(examples: Examples, settings: TreeSettings, edited: Mapping[str, N
                 fit_tree(pairs, names, settings),
                 f"{settings.algorithm.upper()} on {len(pairs):,} labelled pairs",
             )
-        said.append(f"for {kind}, {how}")
-    return PairModel(trees, dict(settings.feature), "; ".join(said))
+        is_constant = not trees[kind].children
+        said.append(f"for {kind}, {how}" + ", which gives every pair the same answer" * is_constant)
+    return PairModel(trees, dict(settings.feature), settings.known_combination, "; ".join(said))
 
 
 def edited_trees(store: LabelStore) -> dict[str, Node]:

@@ -27,6 +27,7 @@ KINDS = ("different drugs", "same drug")  # In the order of `same_drug`.
 class PairModel:
     trees: Mapping[str, Node]  # By kind. Their classes are "do not combine" and "combine".
     derived: Mapping[str, str]  # The user's own features, as SQL.
+    known_combination: Sequence[str]  # As in training, or the feature would mean something else.
     description: str
 
     @property
@@ -68,6 +69,7 @@ class PairModel:
             model = cls(
                 {k: Node.from_dict(stored["trees"][k]) for k in KINDS},
                 stored["derived"],
+                tuple(stored["known_combination"]),
                 stored["description"],
             )
             check_derived(model.derived)

@@ -6,14 +6,17 @@ from typing import Any
 import polars as pl
 
 from rxlens.results import Figure, Listing, Report, Section
-from rxlens.results.disclosure import SMALLEST_CELL, WITHHELD
+from rxlens.results.disclosure import SMALLEST_CELL, TOO_FEW, WITHHELD, withheld
 from rxlens.results.figures import line
 from rxlens.results.report import footer, shown
 
+TITLE = "Trees that judge pairs"
 MOST_LEAVES_LISTED = 25
 
 
 def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) -> Report:
+    if record["labelled_patients"] < SMALLEST_CELL:
+        return Report(TITLE, [TOO_FEW], [], footer(record))
     held = {name: table.collect() for name, table in tables.items() if name != "rejected"}
     sections = [curve_section(held["learning_curve"])]
     if "comparison" in held and len(held["comparison"]):
@@ -22,7 +25,7 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         _leaves(kind, rows) for (kind,), rows in held["leaves"].group_by("kind", maintain_order=True)
     ]
     sections += reviewer_sections(held["reviewers"], held["agreement"])
-    return Report("Trees that judge pairs", record["findings"], sections, footer(record))
+    return Report(TITLE, record["findings"], sections, footer(record))
 
 
 def curve_section(curve: pl.DataFrame) -> Section:
@@ -31,7 +34,7 @@ def curve_section(curve: pl.DataFrame) -> Section:
         "which does "
         "not. It is measured on patients held out from the fit, and only on pairs that were chosen at "
         "random. "
-        "While it still rises, more labels will help."
+        "While it still rises, more labels will help. It describes trees as fitted, without any edits."
     )
     known = curve.drop_nulls("c").group_by("kind", maintain_order=True)
     if not (traces := [line(rows["labels"].to_list(), rows["c"], kind) for (kind,), rows in known]):
@@ -111,17 +114,23 @@ def _contrasts(tests: pl.DataFrame) -> Section:
 
 def _leaves(kind: str, leaves: pl.DataFrame) -> Section:
     def cells(leaf: Mapping[str, Any]) -> list[str]:
-        if 0 < leaf["patients"] < SMALLEST_CELL:
-            return ["A rule that rests on too few patients to show", *[WITHHELD] * 4]
-        counts = (
+        if leaf["is_hidden"]:
+            return ["A rule that rests on too few patients to show, or would give one away", *[WITHHELD] * 4]
+        sureness = [shown(leaf["decisiveness"], ".0%"), shown(leaf["disagreements"])]
+        verdict = "Combine" if leaf["p_combine"] >= 0.5 else "Do not"
+        is_small = 0 < leaf["disagreements"] < SMALLEST_CELL
+        return [
+            leaf["rule"].replace("; ", "\n"),
+            verdict,
             shown(leaf["pairs"]),
-            shown(leaf["p_combine"], ".0%"),
-            shown(leaf["decisiveness"], ".0%"),
-            shown(leaf["disagreements"]),
-        )
-        return [leaf["rule"].replace("; ", "\n"), *counts]
+            *([WITHHELD] * 2 if is_small else sureness),
+        ]
 
-    columns = ["Rule", "Labelled pairs", "Combine", "Decisiveness", "Disagreements"]
-    note = f"The least decisive of its {len(leaves):,} leaves first. A better feature would help most there."
-    rows = [cells(leaf) for leaf in leaves.head(MOST_LEAVES_LISTED).iter_rows(named=True)]
-    return Section(f"The tree for pairs of {kind}", [note], listing=Listing(columns, rows, columns[1:]))
+    columns = ["Rule", "Verdict", "Labelled pairs", "Decisiveness", "Disagreements"]
+    note = (
+        f"The least decisive of its {len(leaves):,} leaves first. A better feature would help most there. "
+        "The leaves table has the numbers that are withheld here."
+    )
+    marked = leaves.with_columns(is_hidden=pl.Series(withheld(leaves["patients"].to_list())))
+    rows = [cells(leaf) for leaf in marked.head(MOST_LEAVES_LISTED).iter_rows(named=True)]
+    return Section(f"The tree for pairs of {kind}", [note], listing=Listing(columns, rows, columns[2:]))

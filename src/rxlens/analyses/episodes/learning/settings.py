@@ -23,6 +23,12 @@ class TreeSettings(PairSettings):
         section="Trees",
         between=(1, 1_000_000),
     )
+    standard_errors: float | None = setting(
+        None,
+        "Prune to the smallest tree within this many standard errors of the best: 0.25, or 1 for the paper.",
+        section="Trees",
+        between=(0, 10),
+    )
     feature: Mapping[str, str] = setting(
         {},
         "A further feature, as an SQL expression over the numeric ones, such as "

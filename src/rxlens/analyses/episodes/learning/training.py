@@ -33,7 +33,7 @@ def analyse(inputs: Inputs, settings: TrainSettings, engine: Engine, work: Path)
     named = flattened(inputs)
     stores = [LabelStore(item) for item in named if is_label_store(item)]
     dataset = open_claims([item for item in named if not is_label_store(item)], NEEDS, settings, engine, work)
-    decisions = pl.concat([labels_in(dataset.side("labels")), *(store.decisions() for store in stores)])
+    decisions = pl.concat([*(store.decisions() for store in stores), labels_in(dataset.side("labels"))])
     if not len(decisions):
         raise InputError(
             "There are no labels. Name a label store, or a table with claim_1, claim_2 and combine."
@@ -71,11 +71,16 @@ def analyse(inputs: Inputs, settings: TrainSettings, engine: Engine, work: Path)
     latest = curve.drop_nulls("c").unique("kind", keep="last", maintain_order=True)
     findings = [
         f"Trees: {model.description}.",
-        *(f"On held-out patients, c is {c:.3f} for pairs of {kind}." for kind, _, c in latest.iter_rows()),
+        *(
+            f"On held-out patients, c is {c:.3f} for pairs of {kind}"
+            + (", before the edits, which cannot be held out." if kind in edited else ".")
+            for kind, _, c in latest.iter_rows()
+        ),
         _about(examples, len(decisions)),
     ]
     record = run_record(ANALYSIS, settings, intake) | {
         "about_patients": True,
+        "labelled_patients": examples.pairs["patient_id"].n_unique(),
         "findings": findings + intake.summary(),
     }
     lazy = {name: table.lazy() for name, table in tables.items()}

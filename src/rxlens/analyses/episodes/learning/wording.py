@@ -11,11 +11,8 @@ from rxlens.trees import Node, Split
 from rxlens.trees.routing import features_needed, leaves_of
 
 _NTH = {"1": "first", "2": "second"}
-_SIDES = {
-    "prior": ("earlier", "before the overlap since the last"),
-    "later": ("later", "from the overlap to the next"),
-}
-_FILLS = {"1": "fills of the first drug", "2": "fills of the second drug", "both": "{both}"}
+_SIDES = {"prior": ("earlier", "since the last {} ran out"), "later": ("later", "until the next {}")}
+_FILLS = {"1": "fill{s} of the first drug", "2": "fill{s} of the second drug", "both": "{both}"}
 _PHRASES = {
     "days_apart": "days between the two fills",
     "overlap_days": "days of overlap",
@@ -43,7 +40,7 @@ _PHRASES = {
             "fills": f"{when} {fills}",
             "days": f"days in {when} {fills}",
             "span": f"days spanned by {when} {fills}",
-            "gap": f"days {gap} of the {fills}",
+            "gap": f"days {gap.format(fills)}",
         }.items()
     },
 }
@@ -52,15 +49,16 @@ MOST_LEVELS_NAMED = 8
 
 
 def feature_in_words(name: str, same_drug: bool) -> str:
-    both = "fills of the drug" if same_drug else "overlaps of the two drugs"
-    return _PHRASES.get(name, name).replace("{both}", both)
+    s = "" if "_gap_" in name else "s"
+    both = f"fill{s} of the drug" if same_drug else f"overlap{s} of the two drugs"
+    return _PHRASES.get(name, name).format(s=s, both=both)
 
 
 def condition(split: Split, left: bool, same_drug: bool) -> str:
     what = feature_in_words(split.feature, same_drug)
     if split.threshold is None:
         levels = split.left if left else split.right
-        more = f" or {len(levels) - MOST_LEVELS_NAMED} others" * (len(levels) > MOST_LEVELS_NAMED)
+        more = f" or {len(levels) - MOST_LEVELS_NAMED} more" * (len(levels) > MOST_LEVELS_NAMED)
         return f"{what} is {', '.join(levels[:MOST_LEVELS_NAMED])}{more}"
     is_less = left == split.less_goes_left
     if split.feature in FLAGS:
