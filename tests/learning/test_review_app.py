@@ -94,7 +94,7 @@ def test_the_expert_reads_prunes_grows_and_opens_the_pairs_of_a_leaf(page, datas
         page.click("#tree >> text=All pairs")
         chosen = page.inner_text("#splitters tr:nth-child(5) td")
         page.click("#splitters tr:nth-child(5) button")
-        expect(rows.nth(1)).to_contain_text(chosen)
+        expect(page.locator("#tree")).to_contain_text(chosen)
         with page.expect_download() as download:
             page.click("nav >> text=Progress")
             page.click("text=Rules as SQL")

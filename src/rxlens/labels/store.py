@@ -183,7 +183,7 @@ def one_spelling(decisions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _latest(decisions: pl.DataFrame) -> pl.DataFrame:
-    """A pair keeps its first selection: looking again at a hard one must not take it out of the random sample."""
+    """A pair keeps its first selection, so that a second look leaves a hard one in the random sample."""
     key = ["patient_id", "claim_1", "claim_2", "reviewer"]
     first = one_spelling(decisions).with_columns(pl.col("selection").first().over(key))
     return first.unique(key, keep="last", maintain_order=True)

@@ -11,10 +11,14 @@ TOLERANCE = 1e-9
 
 @kernel
 def best_splits(
-    rows: Rows, start: int, stop: int, min_child: int, table: Floats, ranked: Integers, found: Candidates
+    rows: Rows, start: int, stop: int, min_child: int, table: Integers, ranked: Integers, found: Candidates
 ) -> None:
-    """`table` is scratch for [level, class], with two lines to spare; `ranked` is scratch for the levels."""
-    left, right = table[-1], table[-2]
+    """`table` is scratch for [level, class], with three lines to spare, and `ranked` for the levels."""
+    left, right, in_node = table[-1], table[-2], table[-3]
+    for each in range(len(in_node)):
+        in_node[each] = 0
+    for row in rows.order[0, start:stop]:
+        in_node[rows.classes[row]] += 1
     for feature in range(len(rows.levels)):
         values, order = rows.values[feature], rows.order[feature]
         end = known_end(values, order, start, stop)
@@ -22,13 +26,17 @@ def best_splits(
         if end - start < 2 * min_child or values[order[start]] == values[order[end - 1]]:
             continue
         for each in range(len(left)):
-            left[each] = right[each] = 0
-        for row in order[start:end]:
-            right[rows.classes[row]] += 1
+            left[each], right[each] = 0, in_node[each]
+        for row in order[end:stop]:
+            right[rows.classes[row]] -= 1
         if rows.levels[feature]:
             _of_categories(rows, feature, order[start:end], min_child, table, ranked, found)
-        else:
-            _of_numbers(values, rows.classes, order[start:end], min_child, left, right, feature, found)
+            continue
+        gain, taken = _of_numbers(values, rows.classes, order[start:end], min_child, right, left)
+        if taken:
+            found.score[feature] = gain
+            found.threshold[feature] = (values[order[start + taken - 1]] + values[order[start + taken]]) / 2
+            found.sides[feature, 0] = LEFT
 
 
 @kernel
@@ -42,30 +50,43 @@ def known_end(values: Floats, order: Integers, start: int, stop: int) -> int:
 
 @kernel
 def _of_numbers(
-    values: Floats,
-    classes: Integers,
-    order: Integers,
-    min_child: int,
-    left: Floats,
-    right: Floats,
-    feature: int,
-    found: Candidates,
-) -> None:
-    n = len(order)
-    left_squares = right_squares = left_sum = whole_sum = 0.0
-    for each in range(len(right)):
-        right_squares, whole_sum = right_squares + right[each] ** 2, whole_sum + each * right[each]
-    whole = right_squares / n
+    values: Floats, classes: Integers, order: Integers, min_child: int, totals: Integers, left: Integers
+) -> tuple[float, int]:
+    """The best gain, and the rows below its threshold; 0 if there is none."""
+    n, best_gain, best = len(order), 0.0, 0
+    if len(totals) == 2:
+        # The usual case has a closed form, in how far the left side's count of class 1 is from its due.
+        excess, share, bar = 0.0, totals[1] / n, TOLERANCE / (2 * n)
+        for taken in range(1, n - min_child + 1):
+            excess += classes[np.uint32(order[taken - 1])] - share
+            if excess * excess > bar * (taken * (n - taken)) and _can_cut(values, order, taken, min_child):
+                best_gain, best = 2 * n * excess * excess / (taken * (n - taken)), taken
+                bar = (best_gain + TOLERANCE) / (2 * n)
+        return best_gain, best
     for taken in range(1, n - min_child + 1):
-        value, moved = values[order[taken - 1]], classes[order[taken - 1]]
-        left_squares, right_squares = left_squares + 2 * left[moved] + 1, right_squares - 2 * right[moved] + 1
-        left[moved], right[moved], left_sum = left[moved] + 1, right[moved] - 1, left_sum + moved
-        if taken >= min_child and values[order[taken]] != value:
-            gain = left_squares / taken + right_squares / (n - taken) - whole
-            if gain > found.score[feature] + TOLERANCE:
-                found.score[feature], found.threshold[feature] = gain, (value + values[order[taken]]) / 2
-                # The side with the lower classes goes left.
-                found.sides[feature, 0] = LEFT if left_sum * n < whole_sum * taken else RIGHT
+        left[classes[order[taken - 1]]] += 1
+        if (
+            _can_cut(values, order, taken, min_child)
+            and _gain(left, totals, taken, n) > best_gain + TOLERANCE
+        ):
+            best_gain, best = _gain(left, totals, taken, n), taken
+    return best_gain, best
+
+
+@kernel
+def _can_cut(values: Floats, order: Integers, taken: int, min_child: int) -> bool:
+    return taken >= min_child and values[order[taken]] != values[order[taken - 1]]
+
+
+@kernel
+def _gain(left: Integers, totals: Integers, taken: int, n: int) -> float:
+    """A side's purity is the sum of its squared counts, over its size."""
+    gain = 0.0
+    for each in range(len(totals)):
+        gain += (
+            left[each] ** 2 / taken + (totals[each] - left[each]) ** 2 / (n - taken) - totals[each] ** 2 / n
+        )
+    return gain
 
 
 @kernel
@@ -74,7 +95,7 @@ def _of_categories(
     feature: int,
     order: Integers,
     min_child: int,
-    table: Floats,
+    table: Integers,
     ranked: Integers,
     found: Candidates,
 ) -> None:
@@ -97,28 +118,21 @@ def _of_categories(
         for each in range(classes):
             left[each] = 0
         for last in range(present - 1):
-            taken = gain = lean = 0.0
+            taken = 0
             for each in range(classes):
                 left[each] += table[ranked[last], each]
                 taken += left[each]
-            rest = len(order) - taken
-            for each in range(classes):
-                gain += (
-                    left[each] ** 2 / taken
-                    + (whole[each] - left[each]) ** 2 / rest
-                    - whole[each] ** 2 / len(order)
-                )
-                lean += each * (left[each] / taken - whole[each] / len(order))
-            if min(taken, rest) >= min_child and gain > found.score[feature] + TOLERANCE:
+            gain = _gain(left, whole, taken, len(order))
+            if min(taken, len(order) - taken) >= min_child and gain > found.score[feature] + TOLERANCE:
                 found.score[feature] = gain
                 for level in range(rows.levels[feature]):
                     found.sides[feature, level] = UNPLACED
                 for place in range(present):
-                    found.sides[feature, ranked[place]] = LEFT if (place <= last) == (lean < 0) else RIGHT
+                    found.sides[feature, ranked[place]] = LEFT if place <= last else RIGHT
 
 
 @kernel
-def _share(counts: Floats, leading: int) -> float:
+def _share(counts: Integers, leading: int) -> float:
     total = 0.0
     for count in counts:
         total += count

@@ -36,7 +36,7 @@ class Grower:
             Candidates(np.zeros(len(levels)), np.zeros(len(levels)), np.zeros((len(levels), most), np.int8))
             for _ in range(2)
         )
-        self._table, self._ranked = np.zeros((most + 2, class_count)), np.zeros(most, np.int64)
+        self._table, self._ranked = np.zeros((most + 3, class_count), np.int64), np.zeros(most, np.int64)
         self._side, self._spare = np.zeros(len(matrix), np.int8), np.zeros(len(matrix), np.int32)
 
     def grow(self, among: Flags, *, depth: int | None = None, first_feature: str | None = None) -> Node:
@@ -62,11 +62,10 @@ class Grower:
         if (feature := self._choose(start, stop, forced)) is None:
             return Node(counts)
 
-        self._side[members] = UNPLACED
-        lefts, rights = _place(self._rows, members, self._primaries, feature, self._side)
+        lefts, rights = _place_first(self._rows, members, self._primaries, feature, self._side)
         splits = [self._split(self._primaries, feature)]
         if self._growth.surrogates:
-            best_surrogates(self._rows, start, stop, self._side, self._surrogates)
+            best_surrogates(self._rows, start, stop, self._side, (lefts, rights), self._surrogates)
             self._surrogates.score[feature] = 0
             # A surrogate must beat sending everyone with the majority.
             for other in _by_score(self._surrogates, max(lefts, rights))[: self._growth.surrogates]:
@@ -117,6 +116,26 @@ def _by_score(found: Candidates, above: float) -> list[int]:
 
 
 @kernel
+def _place_first(
+    rows: Rows, members: Integers, found: Candidates, feature: int, side: Integers
+) -> tuple[int, int]:
+    """Place by the primary split, turned so that the lower classes go left, as in rpart."""
+    for row in members:
+        side[row] = UNPLACED
+    lefts, rights = _place(rows, members, found, feature, side)
+    lean = 0
+    for row in members:
+        lean += rows.classes[row] * ((side[row] == RIGHT) * lefts - (side[row] == LEFT) * rights)
+    if lean > 0:
+        return lefts, rights
+    for row in members:
+        side[row] = -side[row]
+    for level in range(found.sides.shape[1]):
+        found.sides[feature, level] = -found.sides[feature, level]
+    return rights, lefts
+
+
+@kernel
 def _place(rows: Rows, members: Integers, found: Candidates, feature: int, side: Integers) -> tuple[int, int]:
     """Give a side to those members that lack one, if the split can. Returns how many went each way."""
     lefts = rights = 0
@@ -136,7 +155,10 @@ def _place(rows: Rows, members: Integers, found: Candidates, feature: int, side:
 
 @kernel
 def _part(order: Integers, start: int, stop: int, side: Integers, default: int, spare: Integers) -> int:
-    """Move the left rows of every line to the front, in order. Returns where the right ones begin."""
+    """Move the left rows of every line to the front, in order. Returns where the right ones begin.
+
+    An unsigned index spares numba the check for a negative one.
+    """
     for row in order[0, start:stop]:
         side[row] = default if side[row] == UNPLACED else side[row]
     middle = start
@@ -144,8 +166,9 @@ def _part(order: Integers, start: int, stop: int, side: Integers, default: int, 
         line, middle, rights = order[feature], start, 0
         for place in range(start, stop):
             # Written to both, since a branch here would be mispredicted half the time.
-            line[middle] = spare[rights] = row = line[place]
-            middle, rights = middle + (side[row] == LEFT), rights + (side[row] == RIGHT)
+            line[np.uint32(middle)] = spare[np.uint32(rights)] = row = line[np.uint32(place)]
+            goes_left = side[np.uint32(row)] == LEFT
+            middle, rights = middle + goes_left, rights + 1 - goes_left
         for place in range(rights):
             line[middle + place] = spare[place]
     return middle

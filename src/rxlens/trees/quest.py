@@ -60,15 +60,14 @@ def find_split(
     ]
     threshold = (ordered[cut - 1] + ordered[cut]) / 2
     is_less = values < threshold
-    lesser = LEFT if of_row[is_less].mean() < of_row[~is_less].mean() else RIGHT
     purity = [
         (np.bincount(part) ** 2).sum() / len(part) for part in (of_row[is_less], of_row[~is_less], of_row)
     ]
     found.score[feature], found.threshold[feature] = purity[0] + purity[1] - purity[2], threshold
-    found.sides[feature, 0] = lesser
+    found.sides[feature, 0] = LEFT
     if levels:
         found.sides[feature, :levels] = np.where(
-            np.isnan(coordinates), UNPLACED, np.where(coordinates < threshold, lesser, -lesser)
+            np.isnan(coordinates), UNPLACED, np.where(coordinates < threshold, LEFT, RIGHT)
         )
 
 

@@ -131,14 +131,6 @@ class PairFeatures:
             )
             return days
 
-        def derived(sql: str) -> Feature:
-            expression = derived_feature(sql)
-            sources = {
-                name: feature(name).floats(slice(None)).astype(float) for name in expression.meta.root_names()
-            }
-            values = pl.DataFrame(sources, nan_to_null=True).select(expression).to_series().to_numpy()
-            return Feature(values, np.isfinite(values))
-
         of_pair: dict[str, Callable[[], Feature]] = {
             "dose_ratio": dose_ratio,
             "days_to_refill": lambda: Feature(next_fills()[0]),
@@ -164,12 +156,13 @@ class PairFeatures:
         def feature(name: str) -> Feature:
             if name in of_pair:
                 return of_pair[name]()
-            if name in self._derived:
-                return derived(self._derived[name])
             what, _, whose = name.rpartition("_")
             return of_fill[what](int(whose) - 1) if what in of_fill else history(whose)[what]
 
-        return {name: feature(name) for name in wanted}
+        return {
+            name: _derived(self._derived[name], feature) if name in self._derived else feature(name)
+            for name in wanted
+        }
 
     def _once(self, work: Callable[[], Outcome]) -> Outcome:
         if work.__name__ not in self._worked_out:
@@ -206,6 +199,13 @@ class PairFeatures:
         found = np.zeros(len(self._pairs.first), bool)
         found[self._mixed] = is_beaten[: len(first)] | is_beaten[len(first) :]
         return found
+
+
+def _derived(sql: str, feature: Callable[[str], Feature]) -> Feature:
+    expression = derived_feature(sql)
+    sources = {name: feature(name).floats(slice(None)).astype(float) for name in expression.meta.root_names()}
+    values = pl.DataFrame(sources, nan_to_null=True).select(expression).to_series().to_numpy()
+    return Feature(values, np.isfinite(values))
 
 
 def derived_feature(sql: str) -> pl.Expr:
