@@ -96,7 +96,7 @@ def guided_against_random(seeds, sizes=(100, 200, 400, 800, 1600)):
     pool = pool.with_columns(in_pool=True)
     rows = [
         row
-        for share in (1, ReviewSettings().random_share)
+        for share in (1.0, ReviewSettings().random_share)
         for seed in seeds
         for row in reviewed(pool, test, share, seed, sizes[: None if share == 1 else -1])
     ]
