@@ -11,7 +11,7 @@ demo: $(COMPILED)
 	$(BIN)/rxlens demo --out demo
 
 test: lint $(COMPILED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
