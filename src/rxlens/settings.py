@@ -182,6 +182,18 @@ class Settings(Declared):
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class EngineSettings(Settings):
+    """What every analysis of claims or rates takes."""
+
+    spark: str | None = setting(
+        None,
+        "Run on Apache Spark: local[4], spark://HOST:7077 or sc://HOST:15002. Results are the same.",
+        section="Running",
+        metavar="URL",
+    )
+
+
 def column_name(header: str) -> str:
     """Of a column that no schema knows."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")

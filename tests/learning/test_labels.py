@@ -13,7 +13,7 @@ import rxlens
 from rxlens import InputError
 from rxlens.analyses.episodes.learning.model import KINDS, open_model
 from rxlens.analyses.episodes.learning.settings import ReviewSettings
-from rxlens.analyses.episodes.learning.workshop import Workshop
+from rxlens.api.labelling import open_workshop
 from rxlens.labels import NO, SKIP, YES, Decision, LabelStore
 
 
@@ -23,7 +23,7 @@ def store(tmp_path):
 
 
 def opened(inputs, store, **chosen):
-    return closing(Workshop.open(inputs, store.path, ReviewSettings.gather(**chosen)))
+    return closing(open_workshop(inputs, store.path, ReviewSettings.gather(**chosen)))
 
 
 def test_the_latest_verdict_stands_and_undo_brings_back_the_one_before(store):

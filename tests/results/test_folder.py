@@ -14,7 +14,7 @@ from helpers import quick
 import rxlens
 from rxlens import InputError
 from rxlens.results import result_folder
-from rxlens.storage import sha256
+from rxlens.storage.hashes import sha256
 
 
 def contents(folder):

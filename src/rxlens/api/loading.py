@@ -3,25 +3,36 @@
 from pathlib import Path
 from typing import Any
 
+from rxlens.api.engines import SparkLike, engine_for
 from rxlens.api.opening import open_result
 from rxlens.api.running import PathLike, documented
 from rxlens.claims.dataset import build_dataset, dataset_folder
-from rxlens.engine import Threads
 from rxlens.reading import Inputs
 from rxlens.results import Result, quality
 from rxlens.results.exports import export_tables
 from rxlens.results.record import run_record
 from rxlens.results.result import REPORT_FILE, writing
-from rxlens.settings import Settings
+from rxlens.settings import EngineSettings
+from rxlens.storage import scratch_folder
 
 
-@documented(Settings)
-def load(*inputs: Inputs, out: PathLike, config: PathLike | None = None, **settings: Any) -> Result:
+@documented(EngineSettings)
+def load(
+    *inputs: Inputs,
+    out: PathLike,
+    config: PathLike | None = None,
+    spark: SparkLike | None = None,
+    **settings: Any,
+) -> Result:
     """Read, check and net claims once. The folder `out` is then accepted wherever files are."""
-    chosen = Settings.gather(config, **settings)
+    asked = EngineSettings.gather(config, **settings)
 
     def write(folder: Path) -> dict[str, Any]:
-        dataset = build_dataset(inputs, chosen, Threads(chosen.threads), folder)
+        with (
+            scratch_folder(beside=out) as work,
+            engine_for(inputs, asked, spark, work) as (engine, named, chosen),
+        ):
+            dataset = build_dataset(named, chosen, engine, folder)
         tables, described = quality.describe(dataset)
         for name, table in tables.items():
             table.write_parquet(folder / f"{name}.parquet")

@@ -5,38 +5,42 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+from rxlens.api.engines import SparkLike, engine_for
 from rxlens.api.opening import open_result
-from rxlens.engine import Engine, Threads
+from rxlens.engine import Engine
 from rxlens.reading import Inputs
 from rxlens.results import Result, result_folder
-from rxlens.settings import Declared, Settings
+from rxlens.settings import Declared, EngineSettings, Settings
 from rxlens.storage import scratch_folder
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Chosen = TypeVar("Chosen", bound=Settings)
+Chosen = TypeVar("Chosen", bound=EngineSettings)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ARGUMENTS = """
 
     Args:
-        inputs: Files, folders or globs, Polars, pandas or Arrow tables, or a loaded dataset, in any order.
+        inputs: Files, folders or globs, Polars, pandas, Arrow or Spark tables, or a loaded dataset.
         out: A folder to save the result in. It is checked before any work is done.
         config: A TOML file of settings. Keywords override it.
+        spark: A SparkSession, or a URL, to run on. Spark DataFrames among the inputs bring their own.
 
     Raises:
         InputError: If an input or a setting is at fault. The message says how to mend it."""
 
 
-def run(
+def carry_out(
     analyse: Callable[[Inputs, Chosen, Engine, Path], Result],
     inputs: Inputs,
     settings: Chosen,
     out: PathLike | None,
+    spark: SparkLike | None,
 ) -> Result:
     if out is not None:
         result_folder(out).check_writable()
     with scratch_folder(beside=out) as work:
-        result = analyse(inputs, settings, Threads(settings.threads), work)
+        with engine_for(inputs, settings, spark, work) as (engine, named, chosen):
+            result = analyse(named, chosen, engine, work)
         if out is None:
             return result.settled()
         result.save(out)

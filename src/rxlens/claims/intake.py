@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from rxlens.reading import Table
-from rxlens.storage import sha256
+from rxlens.storage import hashing
 
 REPEATS = "repeats"
 
@@ -69,13 +68,12 @@ def by_cause(counts: Mapping[str, int]) -> str:
 @contextmanager
 def taking_in(tables: Sequence[Table]) -> Iterator[Callable[[], Intake]]:
     """Hash the files while the block reads them. Yields a function to call once it has."""
-    with ThreadPoolExecutor(1) as hasher:
-        hashes = {path: hasher.submit(sha256, path) for path in {table.path for table in tables} if path}
+    with hashing(table.path for table in tables) as hash_of:
 
         def described(table: Table) -> dict[str, Any]:
             return {
                 "name": table.name,
-                "sha256": hashes[table.path].result() if table.path else None,
+                "sha256": hash_of(table.path),
                 "table": table.layout.schema.name,
                 "layout": table.layout.name,
                 "rows_read": table.rows_read,

@@ -47,7 +47,7 @@ def load_totals(
 ) -> tuple[Totals, Intake]:
     """`work` is a scratch folder, for claims that are loaded on the fly."""
     stored, tables = recognise(inputs, TOTALS, settings)
-    has_claims = any(t.layout.schema is CLAIMS for t in tables) or any(d.contents["columns"] for d in stored)
+    has_claims = any(t.layout.schema == CLAIMS for t in tables) or any(d.contents["columns"] for d in stored)
     if not (has_claims or stored):
         return _from_tables(tables, selection)
     if has_claims:
@@ -87,7 +87,7 @@ def _from_claims(
 
 
 def _from_tables(tables: Sequence[Table], selection: Selection) -> tuple[Totals, Intake]:
-    if not any(table.layout.schema is TOTALS for table in tables):
+    if not any(table.layout.schema == TOTALS for table in tables):
         raise not_a_table_of(TOTALS, tables[0])
     file_periods = periods.periods_of_files(tables, selection.period)
     gatherer = Gatherer({"state": selection.state, "specialty": selection.specialty})
@@ -128,12 +128,12 @@ def _read(
     prescribers, drugs = [], []
     for index, (table, period) in enumerate(zip(tables, file_periods, strict=True)):
         for batch in table.batches():
-            if table.layout.schema is TOTALS:
+            if table.layout.schema == TOTALS:
                 gatherer.add(batch, index, period)
-            elif table.layout.schema is PRESCRIBERS:
+            elif table.layout.schema == PRESCRIBERS:
                 rows = with_all_columns(check_role(table, batch), PRESCRIBERS, period)
                 prescribers.append(rows.select(*PRESCRIBERS.columns))
-            elif table.layout.schema is DRUGS:
+            elif table.layout.schema == DRUGS:
                 drugs.append(check_role(table, batch))
             else:
                 raise not_a_table_of(TOTALS, table)
@@ -159,7 +159,7 @@ def _with_periods(who: pl.DataFrame, length: str | None) -> tuple[pl.DataFrame, 
 
 
 def _check_rows_left(left: int, gatherer: Gatherer, tables: Sequence[Table]) -> None:
-    totals = [table for table in tables if table.layout.schema is TOTALS]
+    totals = [table for table in tables if table.layout.schema == TOTALS]
     names, read = ", ".join(table.name for table in totals), sum(table.rows_read for table in totals)
     if not read:
         raise InputError(f"{names}: there are no rows under the header.")

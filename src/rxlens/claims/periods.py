@@ -36,7 +36,7 @@ def periods_of_files(tables: Sequence[Table], given: Mapping[str, str]) -> list[
     found = [
         None if has else _period_of_file(table, given) for table, has in zip(tables, has_column, strict=True)
     ]
-    totals = [index for index, table in enumerate(tables) if table.layout.schema is TOTALS]
+    totals = [index for index, table in enumerate(tables) if table.layout.schema == TOTALS]
     undated = [index for index in totals if not (found[index] or has_column[index])]
     if undated and undated != totals:
         name = tables[undated[0]].name

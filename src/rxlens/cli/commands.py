@@ -23,7 +23,7 @@ from rxlens.analyses.screening.settings import ScreenSettings
 from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.cli.options import with_options
 from rxlens.cli.terminal import reporting, say
-from rxlens.settings import Settings
+from rxlens.settings import EngineSettings, Settings
 
 if TYPE_CHECKING:
     from rxlens.api import Result
@@ -50,7 +50,7 @@ ANALYSES: dict[str, tuple[type[Settings], str]] = {
     "rules": (RuleSettings, "Find which clinical profiles lead to which drugs and costs."),
     "rates": (RateSettings, "Choose one trusted rate from hospitals' and payers' price files."),
     "train": (TrainSettings, "Learn from labelled pairs which fills combine."),
-    "load": (Settings, "Read and check claims once, for many analyses."),
+    "load": (EngineSettings, "Read and check claims once, for many analyses."),
 }
 
 
@@ -139,8 +139,8 @@ def review(
     with reporting():
         chosen = ReviewSettings.gather(config, **_given(settings))
         _set_up_libraries(chosen.threads)
-        from rxlens.analyses.episodes.learning.workshop import Workshop
         from rxlens.analyses.screening.validation.verdicts import CaseStore
+        from rxlens.api.labelling import open_workshop
         from rxlens.api.screening import is_screening
         from rxlens.web import serve
         from rxlens.web.review import build_review_app, build_sample_app
@@ -153,7 +153,7 @@ def review(
                 show,
             )
             return
-        with closing(Workshop.open(files, labels, chosen)) as workshop:
+        with closing(open_workshop(files, labels, chosen)) as workshop:
             serve(partial(build_review_app, workshop), port, show)
 
 

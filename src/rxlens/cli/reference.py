@@ -8,7 +8,7 @@ from rxlens.analyses.screening.audit.settings import AuditSettings
 from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.cli.commands import ANALYSES
 from rxlens.cli.options import default_text, value_name
-from rxlens.settings import Declared, Settings
+from rxlens.settings import Declared, EngineSettings, Settings
 from rxlens.supply.settings import PairSettings, SupplySettings, TreatmentSettings
 
 INTRODUCTION = """\
@@ -31,13 +31,14 @@ weight = { price = 2, antibiotic = 0 }
 
 PARTS: dict[str, type[Declared]] = {
     "Every command that reads files": Settings,
+    "All of those but validate": EngineSettings,
     "episodes, adherence, outcomes, rules, train and review": SupplySettings,
     "episodes, outcomes, train and review": PairSettings,
     "episodes and outcomes": TreatmentSettings,
     "train and review": TreeSettings,
     "review": ReviewSettings,
     "screen: opioids and billing": AuditSettings,
-    **{name: declared for name, (declared, _) in ANALYSES.items() if declared is not Settings},
+    **{name: declared for name, (declared, _) in ANALYSES.items() if declared is not EngineSettings},
     "simulate": PlanSettings,
 }
 

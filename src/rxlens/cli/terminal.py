@@ -1,6 +1,7 @@
 """Progress and faults on standard error; findings alone go to standard output."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,16 +58,33 @@ class _Lines:
 
 
 class _Bars:
-    @contextmanager
-    def step(self, title: str, total: float | None) -> Iterator[progress.Advance]:
+    """One display for all steps, since several files are read at once."""
+
+    def __init__(self) -> None:
         from rich import console
         from rich import progress as bars
 
-        columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)
-        meters = bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
-        with bars.Progress(*columns, *meters, console=console.Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda amount: bar.advance(task, amount)
+        self._lock = threading.Lock()
+        self._bars = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            *(bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()),
+            console=console.Console(stderr=True),
+            transient=True,
+        )
+
+    @contextmanager
+    def step(self, title: str, total: float | None) -> Iterator[progress.Advance]:
+        with self._lock:
+            task = self._bars.add_task(title, total=total)
+            self._bars.start()
+        try:
+            yield lambda amount: self._bars.advance(task, amount)
+        finally:
+            with self._lock:
+                self._bars.remove_task(task)
+                if not self._bars.tasks:
+                    self._bars.stop()
 
     def note(self, message: str) -> None:
         say(message, error=True)

@@ -3,7 +3,9 @@
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +19,8 @@ from rxlens.reading.schemas import REPEATED_KINDS
 from rxlens.reading.sources import File, zip_members
 
 BATCH_ROWS = 250_000
+MOST_ROWS_IN_A_SHARE = 2_000_000
+BYTES_IN_A_ROW = 100  # As text, to weigh a table against other files.
 
 
 def open_frame(name: str, rows: pl.LazyFrame, layouts: Sequence[Layout]) -> Cells:
@@ -34,7 +38,24 @@ def frame_cells(name: str, rows: pl.LazyFrame, header: Header) -> Cells:
 
 def open_parquet(file: File, layouts: Sequence[Layout]) -> Cells:
     with _failing_as(file.name, pl.exceptions.PolarsError):
-        return open_frame(file.name, pl.scan_parquet(_content(file), glob=False), layouts)
+        rows = pl.scan_parquet(content := _content(file), glob=False)
+        return (open_scan if isinstance(content, Path) else open_frame)(file.name, rows, layouts)
+
+
+def open_scan(name: str, rows: pl.LazyFrame, layouts: Sequence[Layout]) -> Cells:
+    """Of Parquet files, which any process can read from any row."""
+    whole, count = open_frame(name, rows, layouts), rows.select(pl.len()).collect().item()
+    cuts = count // MOST_ROWS_IN_A_SHARE + 1
+    bounds = [count * cut // cuts for cut in range(cuts + 1)]
+    shares = [
+        replace(
+            whole,
+            batches=partial(_batches, name, rows[start:stop], whole.header, start + 1),
+            size=(stop - start) * BYTES_IN_A_ROW,
+        )
+        for start, stop in pairwise(bounds)
+    ]
+    return replace(whole, size=count * BYTES_IN_A_ROW, shares=shares if cuts > 1 else ())
 
 
 def open_sas(file: File, layouts: Sequence[Layout]) -> Cells:
@@ -108,7 +129,7 @@ def _batches(
 
 def _cells(place: int, kind: pl.DataType, is_repeated: bool) -> pl.Expr:
     cells = pl.nth(place).alias(str(place))
-    if kind not in (pl.String, pl.Categorical, pl.Enum):
+    if not isinstance(kind, pl.String | pl.Categorical | pl.Enum):
         return cells
     text = cells if kind == pl.String else cells.cast(pl.String)
     return text.cast(pl.Categorical(pl.Categories.random())) if is_repeated else text

@@ -19,6 +19,8 @@ class Cells:
     # Takes a function to report the share of the source just read.
     batches: Callable[[Callable[[float], None]], Iterator[pl.DataFrame]]
     above: Sequence[Sequence[str]] = ()  # The rows above the header.
+    size: int | None = None  # Bytes on disk, roughly. Without one, the rows are in this process's memory.
+    shares: Sequence["Cells"] = ()  # Its rows in runs, if there are many and any can be reached at once.
 
 
 def numbered(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:

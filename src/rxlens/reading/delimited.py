@@ -46,7 +46,7 @@ def open_delimited(file: File, layouts: Sequence[Layout]) -> Cells:
                 if header := search.match(next(rows)):
                     body = _Body(file, header, separator, above + rows.line_num)
                     titles = _split((f"{line}\n".lstrip("\ufeff") for line in lines[:above]), separator)
-                    return Cells(file.name, header, body.batches, list(titles))
+                    return Cells(file.name, header, body.batches, list(titles), file.path.stat().st_size)
     raise search.failure()
 
 

@@ -61,7 +61,9 @@ def open_clean(
 
 def _open(source: sources.File | sources.Frame, layouts: Sequence[Layout]) -> list[Cells]:
     if isinstance(source, sources.Frame):
-        return [binary.open_frame(source.name, source.rows, layouts)]
+        return [
+            (binary.open_scan if source.is_scan else binary.open_frame)(source.name, source.rows, layouts)
+        ]
     if source.suffix in sources.WORKBOOK_SUFFIXES:
         return binary.open_workbook(source, layouts)
     if source.suffix in sources.PARQUET_SUFFIXES:

@@ -41,6 +41,8 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
+    """Two of one name are equal, as a worker's copy must be."""
+
     name: str
     columns: Mapping[str, Kind]
     # Each entry lists columns of which one will do.
@@ -53,6 +55,12 @@ class Schema:
     choices: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     other_columns: Kind | None = None  # Without a kind, they are dropped.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schema) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def missing(self, found: Container[str]) -> list[Sequence[str]]:
         return [need for need in self.needs if not any(column in found for column in need)]

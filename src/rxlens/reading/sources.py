@@ -46,6 +46,7 @@ class File:
 class Frame:
     name: str
     rows: pl.LazyFrame
+    is_scan: bool = False  # Of Parquet files, so that other processes can read it.
 
 
 def find_sources(inputs: Inputs, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> list[File | Frame]:
@@ -55,20 +56,23 @@ def find_sources(inputs: Inputs, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> 
     """
     paths: dict[Path, tuple[Path, bool]] = {}
     frames: list[Frame] = []
+    files: list[File] = []
     for item in flattened(inputs):
         if isinstance(item, str | os.PathLike):
             for path, in_folder in _expand(Path(item).expanduser(), suffixes):
                 paths.setdefault(path.resolve(), (path, in_folder))
+        elif isinstance(item, File):
+            files.append(item)
+        elif isinstance(item, Frame):
+            frames.append(item)
         else:
             frames.append(Frame(f"table {len(frames) + 1}", _lazy(item)))
-    if not paths and not frames:
+    if not (paths or files or frames):
         raise InputError("Name at least one file.")
     names = [path.name for path, _ in paths.values()]
-    files = [
-        file
-        for path, in_folder in paths.values()
-        for file in _files(path.name if names.count(path.name) == 1 else str(path), path, in_folder, suffixes)
-    ]
+    for path, in_folder in paths.values():
+        name = path.name if names.count(path.name) == 1 else str(path)
+        files += _files(name, path.absolute(), in_folder, suffixes)  # A worker has another current folder.
     return [*sorted(files, key=lambda file: file.name), *frames]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -26,13 +26,25 @@ SMALL_BATCH = 100
 BATCHES_AHEAD = 3
 
 
+class Tally(NamedTuple):
+    """What became of the rows of a table, or of a share of one."""
+
+    read: int
+    bad: int
+    rejected: pl.DataFrame
+
+
 class Table:
-    def __init__(self, cells: Cells, path: Path | None, settings: Settings) -> None:
+    def __init__(
+        self, cells: Cells, path: Path | None, settings: Settings, whole: Cells | None = None
+    ) -> None:
+        """`cells` may be a share of the `whole`."""
         self.name, self.path, self.header = cells.name, path, cells.header
         self.file_name = path.name if path else None
         self.layout = cells.header.layout
         self.rows_read = self.rows_rejected = self.last_line = 0
-        self._cells, self._threads = cells, settings.threads
+        self.size = cells.size
+        self._cells, self._whole, self._settings = cells, whole or cells, settings
         self._converter = Converter(cells.name, cells.header, settings)
         self._rejected = [pl.DataFrame(schema=REJECTED)]
 
@@ -40,13 +52,35 @@ class Table:
     def rejected(self) -> pl.DataFrame:
         return pl.concat(self._rejected).sort("line", maintain_order=True)
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """The good rows, in the schema's columns, in one batch or more. Read a table once."""
-        with progress.step(f"Reading {self.name}", total=1) as advance:
-            # One batch is split into cells while another is converted, and the caller works on a third.
-            yield from ahead(self._converted(ahead(self._data(advance), self._threads)), self._threads)
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.rows_read, self.rows_rejected, self.rejected)
+
+    def shares(self) -> list["Table"]:
+        """Tables that read this one between them, in any process. Hand their tallies to `add`."""
+        whole = self._cells
+        return [Table(cells, self.path, self._settings, whole) for cells in whole.shares or [whole]]
+
+    def unread(self) -> "Table":
+        return Table(self._cells, self.path, self._settings, self._whole)
+
+    def add(self, tally: Tally) -> None:
+        self.rows_read += tally.read
+        self.rows_rejected += tally.bad
+        self._rejected.append(tally.rejected)
+
+    def check_bad_rows(self) -> None:
         if self.rows_rejected > MOST_BAD_ROWS_SHARE * self.rows_read:
             raise self._too_many_bad_rows()
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The good rows, in the schema's columns, in one batch or more. Read a table once."""
+        threads = self._settings.threads
+        with progress.step(f"Reading {self.name}", total=1) as advance:
+            # One batch is split into cells while another is converted, and the caller works on a third.
+            yield from ahead(self._converted(ahead(self._data(self._cells, advance), threads)), threads)
+        if self._cells is self._whole:
+            self.check_bad_rows()
 
     def _converted(self, data: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         for cells in data:
@@ -59,7 +93,7 @@ class Table:
 
     def _look_ahead(self) -> None:
         """Read on, keeping nothing, until some row shows what the marks and dates so far mean."""
-        for cells in self._data(lambda _: None):
+        for cells in self._data(self._whole, lambda _: None):
             self._converter.observe(cells)
             if not self._converter.doubts():
                 return
@@ -67,9 +101,9 @@ class Table:
         if doubts := self._converter.doubts():
             raise InputError("\n".join(doubts))
 
-    def _data(self, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
+    def _data(self, source: Cells, advance: Callable[[float], None]) -> Iterator[pl.DataFrame]:
         nothing = numbered(pl.DataFrame(schema=dict.fromkeys(map(str, self.header.used), pl.String)), 1)
-        held, batches = None, self._cells.batches(advance)
+        held, batches = None, source.batches(advance)
         for batch in chain([next(batches, nothing)], batches):
             named = (_first_filled(p).alias(c) for c, p in self.header.positions.items())
             cells = without_furniture(batch.select(*named, LINE, PROBLEM), self.header)
@@ -78,7 +112,8 @@ class Table:
                 held = None
             held = cells if held is None else pl.concat([held, cells])
         if held is not None:
-            yield without_footer(held, self.header)
+            has_end = source is self._whole or source is self._whole.shares[-1]
+            yield without_footer(held, self.header) if has_end else held
 
     def _convert(self, cells: pl.DataFrame) -> pl.DataFrame:
         unsplit = cells[PROBLEM].is_not_null()

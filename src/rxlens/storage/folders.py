@@ -1,6 +1,5 @@
 """A folder that is replaced whole or not at all, and never at the cost of someone else's file."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -11,15 +10,11 @@ from typing import Any
 from filelock import FileLock
 
 from rxlens.errors import InputError
-from rxlens.storage.formats import Format
+from rxlens.storage.formats import UNFINISHED, Format
+from rxlens.storage.hashes import sha256
 
 # File browsers drop these into any folder that they show. They move along to the new one.
 BROWSER_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -116,6 +111,8 @@ class OwnedFolder:
         self._work.mkdir(mode=0o700)
         self._new.mkdir()
         content = dict(write(self._new))
+        for path in self._new.glob(f"*{UNFINISHED}"):
+            path.unlink()
         written = _files(self._new)
         content["files"] = {name: sha256(path) for name, path in written.items()}
         for name, path in written.items():

@@ -62,6 +62,9 @@ class Format:
         return self.loads(labels, path), arrays
 
 
+# Ends the name of a file that is being written, or whose writer was killed.
+UNFINISHED = ".unfinished"
+
 # Folders that may be taken for one another. Each names its format in its manifest.
 MANIFEST = "run.json"
 RESULT_FORMAT = Format("rxlens result", 1)

@@ -8,7 +8,7 @@ import io
 import os
 import shutil
 import tempfile
-import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +17,8 @@ from typing import IO
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from rxlens.storage.formats import UNFINISHED
 
 MAGIC = b"PAR1"
 COPIED_BYTES = 2**20
@@ -29,7 +31,7 @@ _BYTE, _INTEGERS, _DOUBLE, _BINARY, _LIST, _STRUCT = 3, (4, 5, 6), 7, 8, 9, 12
 @contextmanager
 def appearing_whole(path: Path) -> Iterator[Path]:
     """Where to write a file that takes its name only once it is finished, so that a task may be run twice."""
-    yield (unfinished := path.with_name(f"{path.name}.{os.getpid()}-{threading.get_ident()}"))
+    yield (unfinished := path.with_name(f"{path.name}.{uuid.uuid4().hex}{UNFINISHED}"))
     unfinished.replace(path)
 
 

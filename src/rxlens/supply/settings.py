@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from rxlens.settings import Settings, setting
+from rxlens.settings import EngineSettings, setting
 
 Level = Literal["class", "subclass", "ingredient", "star", "all", "atc1", "atc2", "atc3", "atc4", "atc5"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SupplySettings(Settings):
+class SupplySettings(EngineSettings):
     level: Level | None = setting(
         None,
         "What counts as one class: the therapeutic class if not given, an ATC chemical subgroup, each "

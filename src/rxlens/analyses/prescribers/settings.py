@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from rxlens.settings import Settings, setting
+from rxlens.settings import EngineSettings, setting
 
 RankBy = Literal["evidence", "joint", "linear", "rectangle", "index"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrescriberSettings(Settings):
+class PrescriberSettings(EngineSettings):
     period: Mapping[str, str] = setting(
         {},
         "The period of a file that has no period column and no year in its name.",

@@ -43,7 +43,7 @@ def benchmarks_of(tables: Sequence[tuple[Layout, pl.DataFrame]], baselines: pl.D
     given, listed = [_GIVEN.to_frame()], [_PACKAGES.to_frame()]
     for layout, rows in tables:
         rows = rows.cast({pl.Categorical: pl.String})
-        if layout.schema is CROSSWALK:
+        if layout.schema == CROSSWALK:
             size, units = (pl.col(name).struct["number"] for name in ("pkg_size", "billunits"))
             ndc = billing_form(pl.col("ndc"))
             listed.append(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rxlens.errors import InputError
-from rxlens.settings import Settings, setting
+from rxlens.settings import EngineSettings, setting
 
 TIMES = (0, 1_000_000)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RateSettings(Settings):
+class RateSettings(EngineSettings):
     code: tuple[str, ...] = setting(
         (), "Keep only this code, or these with commas between.", section="Filters", metavar="CODE"
     )

@@ -86,7 +86,7 @@ def _check_events(dataset: Dataset, settings: RuleSettings) -> None:
         for schema in (MEASUREMENTS, STAYS):
             if schema.name in kinds and not dataset.contents["counts"].get(f"patients in {schema.name}"):
                 columns = ", ".join(need[0] for need in schema.needs)
-                wide = ", or with a column for each variable" * (schema is MEASUREMENTS)
+                wide = ", or with a column for each variable" * (schema == MEASUREMENTS)
                 raise InputError(
                     f"There are no {schema.name}. Add a table with {columns}{wide}; "
                     f"or choose other events with {option}."

@@ -26,7 +26,7 @@ from rxlens.analyses.screening.variables import MEDICINE, Variables
 from rxlens.claims.dataset import Bucket
 from rxlens.kernels import Integers
 from rxlens.storage.columns import coded, coded_sparely, column, texts
-from rxlens.storage.parquet import write_part
+from rxlens.storage.parquet import appearing_whole, write_part
 
 TABLE = "prescriptions"
 
@@ -77,7 +77,8 @@ def count_bucket(source: Source, is_counted: bool, bucket: Bucket) -> tuple[Coun
 def weigh_bucket(coding: Coding, scorer: Scorer, bucket: Bucket) -> Integers:
     """Keeps each prescription's step, and returns their histogram."""
     steps = steps_of(scorer.odds(coding.batch(bucket)).total)
-    np.save(coding.source.part(bucket).with_suffix(".npy"), steps)
+    with appearing_whole(coding.source.part(bucket).with_suffix(".npy")) as path, path.open("wb") as file:
+        np.save(file, steps)
     return np.bincount(steps, minlength=STEPS)
 
 

@@ -13,6 +13,7 @@ from rxlens.claims.dataset import Bucket
 from rxlens.claims.dataset.people import age_on
 from rxlens.claims.dataset.stored import DAWN, DUSK, dated, day_numbers
 from rxlens.kernels import Flags, Integers, factorised, kernel, run_starts, stable_order
+from rxlens.storage.parquet import appearing_whole
 
 PROVIDERS = ("prescriber_id", "pharmacy_id")
 BY_LINE = "line_"
@@ -70,8 +71,9 @@ class Prescriptions:
         return Prescriptions(self.heads.filter(is_kept), self.lines.filter(is_kept[self.of_line]))
 
     def save(self, stem: Path) -> None:
-        self.heads.write_ipc(stem.with_suffix(".heads"))
-        self.lines.write_ipc(stem.with_suffix(".lines"))
+        for table, suffix in ((self.heads, ".heads"), (self.lines, ".lines")):
+            with appearing_whole(stem.with_suffix(suffix)) as unfinished:
+                table.write_ipc(unfinished)
 
     @classmethod
     def open(cls, stem: Path) -> "Prescriptions":

@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rxlens.claims.dataset.dictionaries import recoded
 from rxlens.claims.dataset.identity import AMOUNTS, content_digests, may_be_repeats, with_ids
 from rxlens.claims.dataset.netting import net
 from rxlens.claims.dataset.people import PERSONAL, patients_of
@@ -42,10 +44,7 @@ class Plan:
     """What all buckets share."""
 
     buckets: int
-    runs: Mapping[str, Sequence[Path]]  # By table.
-    # From the codes in the runs to places in the sorted dictionaries.
-    product_codes: Integers
-    name_codes: Integers
+    runs: Mapping[str, Sequence[Path]]  # By table. Each job's stand together, in its folder.
     product_digests: Integers
     last_fill: date | None
     names_claims: bool  # Whether every fill needs a `claim_id`.
@@ -55,14 +54,24 @@ class Plan:
 class Outcome:
     netted: Counter[str]
     counts: Counter[str]
-    blanks: dict[str, int]  # By column.
+    blanks: pl.DataFrame  # One row.
     fills_by_product: Integers
     fills_by_date: pl.DataFrame
     last_enrolled: Any  # A date, if any enrollment has an end.
 
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(
+            self.netted + other.netted,
+            self.counts + other.counts,
+            self.blanks + other.blanks,
+            self.fills_by_product + other.fills_by_product,
+            pl.concat([self.fills_by_date, other.fills_by_date]).group_by("fill_date").sum(),
+            max(filter(None, (self.last_enrolled, other.last_enrolled)), default=None),
+        )
+
 
 def finish_bucket(plan: Plan, bucket: Bucket) -> Outcome:
-    tables = {name: read_slice(runs, bucket.number, plan.buckets) for name, runs in plan.runs.items()}
+    tables = {name: _rows(name, plan, bucket.number) for name in plan.runs}
     if "claims" in tables and "patient_id" not in tables["claims"]:
         tables["claims"] = tables["claims"].with_columns(patient_id=pl.lit(None, pl.String))
     mentioned = (rows["patient_id"].unique() for rows in tables.values())
@@ -94,11 +103,22 @@ def finish_bucket(plan: Plan, bucket: Bucket) -> Outcome:
     enrolled = tables["enrollment"]["end_date"] if "enrollment" in tables else pl.Series()
     return Outcome(
         netted,
-        counts,
-        fills.null_count().row(0, named=True),
+        +counts,
+        fills.null_count().cast(pl.Int64),
         np.bincount(fills["product"], minlength=len(plan.product_digests)),
-        filled.drop_nulls().value_counts(),
+        filled.drop_nulls().value_counts().cast({"count": pl.Int64}),
         enrolled.max(),
+    )
+
+
+def _rows(table: str, plan: Plan, bucket: int) -> pl.DataFrame:
+    if table != CLAIMS.name:
+        return read_slice(plan.runs[table], bucket, plan.buckets)
+    by_job = groupby(plan.runs[table], lambda run: run.parent)
+    return pl.concat(
+        (recoded(read_slice(list(runs), bucket, plan.buckets), folder) for folder, runs in by_job),
+        how="diagonal",
+        rechunk=True,
     )
 
 
@@ -106,11 +126,7 @@ def _fills(claims: pl.DataFrame, ids: pl.Series, plan: Plan) -> tuple[pl.DataFra
     given = [name for name in CLAIMS.columns if name in claims and name not in ("claim_id", "patient_id")]
     given = list(dict.fromkeys([*given, *sorted(coded_among(claims.columns))]))
     holders, owner = _owners(claims, ids)
-    rows = claims.with_columns(
-        *(pl.Series(name, plan.name_codes)[claims[name]] for name in coded_among(claims.columns)),
-        owner=owner,
-        product=plan.product_codes[claims["product"].to_numpy()],
-    )
+    rows = claims.with_columns(owner=owner)
     tie_breaks = dict.fromkeys([*NETTED_BY, *given, "entry", "source", "patient", "owner", "product"])
     rows = _sorted(rows.select(name for name in tie_breaks if name in rows)).with_columns(
         pl.lit(None, kind).alias(name) for name, kind in NETTED_BY.items() if name not in claims

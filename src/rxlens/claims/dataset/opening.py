@@ -38,8 +38,8 @@ def recognise(
     folders = {Path(item).expanduser().resolve() for item in named if is_dataset(item)}
     others = [item for item in named if not is_dataset(item)]
     kept = {KEPT + column_name(header): header for header in settings.keep}
-    known = [replace(each, kept=kept) if each.schema is CLAIMS else each for each in layouts(wanted)]
-    known = [each for each in known if wide or each.schema is not WIDE_MEASUREMENTS]
+    known = [replace(each, kept=kept) if each.schema == CLAIMS else each for each in layouts(wanted)]
+    known = [each for each in known if wide or each.schema != WIDE_MEASUREMENTS]
     tables = open_tables(others, known, settings) if others or not folders else []
     return [Dataset.open(folder) for folder in sorted(folders)], tables
 
@@ -72,7 +72,7 @@ def open_claims(
 def check_claims(stored: Sequence[Dataset], tables: Sequence[Table], needs: Sequence[str]) -> None:
     """Refuse claims that lack a column which the analysis `needs`, before any is read."""
     claims = [(d.folder.name, d.contents["columns"]) for d in stored if d.contents["columns"]]
-    claims += [(t.name, list(t.header.positions)) for t in tables if t.layout.schema is CLAIMS]
+    claims += [(t.name, list(t.header.positions)) for t in tables if t.layout.schema == CLAIMS]
     if not claims:
         name, found = (tables[0].name, tables[0].header.positions) if tables else (stored[0].folder.name, {})
         raise InputError(no_header(name, CLAIMS, found))

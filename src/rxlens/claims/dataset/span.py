@@ -11,9 +11,7 @@ MOST_STRAYS, EMPTY_DAYS = 0.005, 90
 
 def span_of(fills_by_date: pl.DataFrame) -> dict[str, Any]:
     """`first_fill` and `last_fill` as text, None without dates; and the number of `strays` outside them."""
-    dates, counts = (
-        fills_by_date.group_by("fill_date").agg(pl.col("count").cast(pl.Int64).sum()).sort("fill_date")
-    )
+    dates, counts = fills_by_date.sort("fill_date")
     if not len(dates):
         return {"first_fill": None, "last_fill": None, "strays": 0}
     so_far = counts.to_numpy().cumsum()

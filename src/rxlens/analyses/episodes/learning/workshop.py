@@ -24,13 +24,12 @@ from rxlens.analyses.episodes.learning.sampling import Sample, sample_of
 from rxlens.analyses.episodes.learning.selection import Queue, doubts
 from rxlens.analyses.episodes.learning.settings import ReviewSettings
 from rxlens.claims.dataset import open_claims
-from rxlens.engine import Threads
+from rxlens.engine import Engine
 from rxlens.errors import InputError
 from rxlens.kernels import Flags
 from rxlens.labels import Decision, LabelStore
 from rxlens.labels.store import COLUMNS
 from rxlens.reading import Inputs
-from rxlens.storage import scratch_folder
 from rxlens.supply.study import NEEDS, study_of
 from rxlens.trees import Node, Split
 from rxlens.trees.growing import Grower
@@ -68,18 +67,18 @@ class Workshop:
         self._guiding = self._guide.submit(self._update_guide)
 
     @classmethod
-    def open(cls, inputs: Inputs, labels: Path, settings: ReviewSettings) -> "Workshop":
+    def open(
+        cls, inputs: Inputs, labels: Path, settings: ReviewSettings, engine: Engine, work: Path
+    ) -> "Workshop":
         """Tables of labels among `inputs` are taken into the store."""
         fitting.predictors(settings)
         if labels.exists():
             LabelStore(labels, create=True)  # A wrong file is refused before the reading.
-        engine = Threads(settings.threads)
-        with scratch_folder(beside=labels) as work:
-            dataset = open_claims(inputs, NEEDS, settings, engine, work)
-            study, account = study_of(dataset, settings, work)
-            store = LabelStore(labels, create=True)
-            store.take_in(labels_in(dataset.side("labels")))
-            sample = sample_of(dataset, study, store.decisions(), settings.pool_fills, settings, engine)
+        dataset = open_claims(inputs, NEEDS, settings, engine, work)
+        study, account = study_of(dataset, settings, work)
+        store = LabelStore(labels, create=True)
+        store.take_in(labels_in(dataset.side("labels")))
+        sample = sample_of(dataset, study, store.decisions(), settings.pool_fills, settings, engine)
         for line in account.intake(sample.set_aside).summary():
             progress.note(line)
         if not len(sample.pairs):

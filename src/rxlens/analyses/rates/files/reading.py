@@ -1,7 +1,6 @@
 """Reading every file: the hospitals' first, since a hospital's name may stand for its ids in the payers'."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,13 +19,13 @@ from rxlens.analyses.rates.files.sink import PAYER, Filters, Sink
 from rxlens.analyses.rates.files.wide import as_tall
 from rxlens.analyses.rates.names import plain
 from rxlens.analyses.rates.settings import RateSettings
-from rxlens.engine import Engine
+from rxlens.engine import Engine, map_where_held
 from rxlens.reading import Inputs, Table
 from rxlens.reading.cells import Cells
 from rxlens.reading.decoding import text_blocks
 from rxlens.reading.json_stream import Unit, pieces_of
 from rxlens.reading.sources import File
-from rxlens.storage import sha256
+from rxlens.storage import hashing
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,9 @@ class Job:
     path: Path | None
     what: str
     stem: Path = Path()  # Of its parts.
+
+    def is_held(self) -> bool:
+        return isinstance(self.source, Cells) and self.source.size is None
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,7 @@ class Read:
 def read_files(inputs: Inputs, settings: RateSettings, engine: Engine, work: Path) -> Read:
     found = recognise(inputs, settings)
     jobs = [Job(file, file.path, what) for file, what in found.documents]
-    for cells, path in found.tables:
-        tall = as_tall(cells) if cells.header.layout.schema is WIDE_PRICES else cells
-        jobs.append(Job(tall, path, _what(tall)))
+    jobs += [Job(cells, path, _what(_tall(cells))) for cells, path in found.tables]
     jobs = [
         replace(job, stem=work / str(number))
         for number, job in enumerate(sorted(jobs, key=lambda job: job.source.name))
@@ -65,12 +65,10 @@ def read_files(inputs: Inputs, settings: RateSettings, engine: Engine, work: Pat
 
     def read(filters: Filters, *, of_payers: bool) -> list[tuple[Job, Sink]]:
         chosen = [job for job in jobs if (job.what in (PAYER_JSON, _extract_of(PAYER))) == of_payers]
-        return list(
-            zip(chosen, engine.map(partial(read_file, settings, filters, supplied), chosen), strict=True)
-        )
+        task = partial(read_file, settings, filters, supplied)
+        return list(zip(chosen, map_where_held(engine, task, chosen, Job.is_held), strict=True))
 
-    with ThreadPoolExecutor(1) as hasher:
-        hashes = {path: hasher.submit(sha256, path) for path in {job.path for job in jobs} if path}
+    with hashing(job.path for job in jobs) as hash_of:
         done = read(filters, of_payers=False)
         hospitals = _told_apart([sink for _, sink in done])
         theirs = set[str]().union(*hospitals.values())
@@ -81,7 +79,7 @@ def read_files(inputs: Inputs, settings: RateSettings, engine: Engine, work: Pat
         )
         return Read(
             [sink for _, sink in done],
-            [hashes[job.path].result() if job.path else None for job, _ in done],
+            [hash_of(job.path) for job, _ in done],
             hospitals,
         )
 
@@ -93,11 +91,10 @@ def read_file(settings: RateSettings, filters: Filters, supplied: Mapping[str, M
             return new_sink()
         reader = HospitalReader() if job.what == HOSPITAL_JSON else PayerReader(filters, supplied)
         return read_json(job.source, reader, new_sink, settings.threads)
-    table, sink = Table(job.source, job.path, settings), new_sink()
-    if table.layout.schema is PRICES:
-        tables.read_table(
-            table, tables.header_of(job.source), tables.source_of(job.source), settings.date_format, sink
-        )
+    cells = _tall(job.source)
+    table, sink = Table(cells, job.path, settings), new_sink()
+    if table.layout.schema == PRICES:
+        tables.read_table(table, tables.header_of(cells), tables.source_of(cells), settings.date_format, sink)
     else:
         sink.benchmarks.append((table.layout, pl.concat(table.batches())))
         sink.counts["rows"] = table.rows_read
@@ -105,9 +102,13 @@ def read_file(settings: RateSettings, filters: Filters, supplied: Mapping[str, M
     return sink.closed()
 
 
+def _tall(cells: Cells) -> Cells:
+    return as_tall(cells) if cells.header.layout.schema == WIDE_PRICES else cells
+
+
 def _what(cells: Cells) -> str:
     layout = cells.header.layout
-    if layout.schema is not PRICES:
+    if layout.schema != PRICES:
         return "your benchmarks" if not layout.marks else layout.name
     source = tables.source_of(cells)
     if tables.header_of(cells):

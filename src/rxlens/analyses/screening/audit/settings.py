@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from rxlens.settings import Settings, setting
+from rxlens.settings import EngineSettings, setting
 
 TEN_YEARS = 3653
 
 
 @dataclass(frozen=True, kw_only=True)
-class AuditSettings(Settings):
+class AuditSettings(EngineSettings):
     high_mme: float = setting(
         90.0,
         "Morphine milligram equivalents (MME) a day from which a dose is high.",

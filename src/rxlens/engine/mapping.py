@@ -1,10 +1,7 @@
-"""The one seam for scale: a task is mapped over parts, here on threads.
-
-A task is a module-level function with serialisable arguments. It is safe to repeat, writes its rows
-under its part's name, and returns only a summary that does not grow with them.
-"""
+"""What an engine is, and the one on threads."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,8 +26,26 @@ class Threads:
     count: int | None = None
 
     def map(self, task: Callable[[Part], Summary], parts: Sequence[Part]) -> Iterator[Summary]:
+        given_up = threading.Event()
+
+        def stoppable(part: Part) -> Summary:
+            with progress.stopped_by(given_up):
+                return task(part)
+
         with ThreadPoolExecutor(self.count or min(os.cpu_count() or 1, MOST_THREADS_UNASKED)) as pool:
-            yield from pool.map(task, parts)
+            try:
+                yield from pool.map(stoppable, parts)
+            finally:
+                given_up.set()  # After a fault or Ctrl-C, nobody reads a large file to its end.
+
+
+def map_where_held(
+    engine: Engine, task: Callable[[Part], Summary], parts: Sequence[Part], is_held: Callable[[Part], bool]
+) -> Iterator[Summary]:
+    """As `engine.map`, but a part that is held in this process's memory is worked on here."""
+    others = engine.map(task, [part for part in parts if not is_held(part)])
+    for part in parts:
+        yield task(part) if is_held(part) else next(others)
 
 
 def run_step(
@@ -43,7 +58,4 @@ def stream_step(
     title: str, engine: Engine, task: Callable[[Part], Summary], parts: Sequence[Part]
 ) -> Iterator[Summary]:
     """Map, showing progress."""
-    with progress.step(title, len(parts)) as advance:
-        for summary in engine.map(task, parts):
-            yield summary
-            advance(1)
+    return progress.counted(title, engine.map(task, parts), len(parts))
