@@ -44,7 +44,7 @@ def build(tables: Sequence[Table], folder: Path, engine: Engine, *, names_claims
             read = _read(jobs, tables, engine)
             intake = intake_so_far()
 
-        products, names = sort_met([job.folder for job in jobs])
+        products, names = sort_met([each.folder for each in read])
         runs = {s.name: [run for each in read for run in each.runs.get(s.name, ())] for s in BY_PATIENT}
         plan = Plan(
             buckets=buckets_for(sum(each.rows for each in read), MOST_ROWS_IN_A_BUCKET),

@@ -1,6 +1,6 @@
 """Each job numbers products and names as it meets them. Here they get their places in sorted dictionaries.
 
-Both ways through the jobs' folders, so that nobody holds all the jobs' lists at once.
+Lists go both ways through the jobs' folders, so that nobody holds all the jobs' lists at once.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,6 @@ from rxlens.claims.dataset.stored import PRODUCT, coded_among
 from rxlens.claims.ndc import billing_form
 from rxlens.claims.spelling import folded, respelt
 from rxlens.errors import InputError
-from rxlens.storage.parquet import appearing_whole
 
 # The FDA has issued about this many codes.
 MOST_PRODUCTS = 1_000_000
@@ -29,13 +28,8 @@ def check_products(products: pl.DataFrame, source: str) -> None:
 
 def save_met(folder: Path, products: pl.DataFrame, names: pl.Series) -> None:
     """A product's number is its row, and a name's is its code as a category."""
-    met = {
-        "products": products.cast(pl.String),
-        "names": pl.DataFrame({"name": names.cast(pl.String), "code": names.to_physical()}),
-    }
-    for name, table in met.items():
-        with appearing_whole(folder / name) as unfinished:
-            table.write_ipc(unfinished)
+    products.cast(pl.String).write_ipc(folder / "products")
+    pl.DataFrame({"name": names.cast(pl.String), "code": names.to_physical()}).write_ipc(folder / "names")
 
 
 def sort_met(folders: Sequence[Path]) -> tuple[pl.DataFrame, pl.Series]:

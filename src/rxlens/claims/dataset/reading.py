@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from tempfile import mkdtemp
 
 import polars as pl
 
@@ -23,7 +24,7 @@ LEAST_BYTES_IN_A_JOB = 32 * 2**20
 
 @dataclass(frozen=True)
 class Job:
-    folder: Path
+    work: Path
     shares: Sequence[tuple[int, Table]]  # Each with its table's place among the inputs.
 
     @property
@@ -33,6 +34,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Read:
+    folder: Path
     runs: dict[str, list[Path]]  # By table.
     rows: int
     last_fill: date | None
@@ -41,8 +43,8 @@ class Read:
     tallies: list[Tally]  # By share.
 
 
-def jobs_of(tables: Sequence[Table], folder: Path) -> list[Job]:
-    return [Job(folder / str(number), shares) for number, shares in enumerate(_grouped(tables)) if shares]
+def jobs_of(tables: Sequence[Table], work: Path) -> list[Job]:
+    return [Job(work, shares) for shares in _grouped(tables) if shares]
 
 
 def _grouped(tables: Sequence[Table]) -> Iterator[list[tuple[int, Table]]]:
@@ -64,11 +66,12 @@ def _grouped(tables: Sequence[Table]) -> Iterator[list[tuple[int, Table]]]:
 
 
 def read_job(job: Job) -> Read:
-    job.folder.mkdir(exist_ok=True)
-    claims = ClaimSpill(job.folder)
-    spills = {s.name: claims if s == CLAIMS else Spill(job.folder, s.name) for s in BY_PATIENT}
+    """A job may be run twice, and numbers its products anew each time. So each time has a folder."""
+    folder = Path(mkdtemp(dir=job.work))
+    claims = ClaimSpill(folder)
+    spills = {s.name: claims if s == CLAIMS else Spill(folder, s.name) for s in BY_PATIENT}
     netted, set_aside, last_fills = Counter[str](), Counter[str](), []
-    shares = [(source, table.unread()) for source, table in job.shares]  # A job may be run twice.
+    shares = [(source, table.unread()) for source, table in job.shares]
     for source, table in shares:
         if table.layout.schema == CLAIMS:
             last_fills += _spill_claims(table, source, claims, netted)
@@ -76,8 +79,9 @@ def read_job(job: Job) -> Read:
             _spill_people(table, spills, set_aside)
     for spill in spills.values():
         spill.flush()
-    save_met(job.folder, claims.products, claims.names)
+    save_met(folder, claims.products, claims.names)
     return Read(
+        folder,
         {name: spill.runs for name, spill in spills.items() if spill.runs},
         sum(spill.rows for spill in spills.values()),
         max(last_fills, default=None),

@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from rxlens.claims.dataset.stored import PRODUCT, coded_among
 from rxlens.kernels import Integers, bounds_of, kernel
-from rxlens.storage.parquet import appearing_whole
 
 SLOT_BITS = 12
 SLOTS = 2**SLOT_BITS
@@ -54,8 +53,7 @@ class Spill:
         self.runs.append(path := self._stem.with_suffix(f".{len(self.runs)}.arrow"))
         bounds = {"bounds": bounds_of(slot, SLOTS).astype(np.int64).tobytes().hex()}
         with (
-            appearing_whole(path) as unfinished,
-            pa.output_stream(str(unfinished), buffer_size=WRITTEN_BYTES) as file,
+            pa.output_stream(str(path), buffer_size=WRITTEN_BYTES) as file,
             pa.ipc.new_file(file, table.schema.with_metadata(bounds)) as run,
         ):
             run.write_table(table, max_chunksize=PIECE_ROWS)
