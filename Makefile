@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILED := .venv/kernels-checked
 
-.PHONY: install demo test lint format model reference benchmarks
+.PHONY: install demo test test-spark lint format model reference benchmarks
 
 install: $(INSTALLED)
 
@@ -11,7 +11,11 @@ demo: $(COMPILED)
 	$(BIN)/rxlens demo --out demo
 
 test: lint $(COMPILED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/spark
+
+# It starts a Connect server, a master and two workers, on loopback. They need Java 17 or later.
+test-spark: $(COMPILED)
+	$(BIN)/pytest tests/spark
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

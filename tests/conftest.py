@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from helpers import missing
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
@@ -19,12 +20,6 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-
-def missing(what):
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"{what} is missing")
-    pytest.skip(f"{what} is missing")
 
 
 @pytest.fixture(scope="session")
@@ -116,3 +111,12 @@ def page(browser):
     yield page
     page.close()
     assert faults == []
+
+
+@pytest.fixture(scope="session")
+def everything(tmp_path_factory):
+    """A small plan with planted problems, and price files: enough for every analysis."""
+    folder = tmp_path_factory.mktemp("everything")
+    rxlens.simulate(folder / "plan", patients=2_000, planted=0.02, seed=3)
+    rxlens.simulate(folder / "prices", kind="prices", hospitals=3, codes=60, seed=3)
+    return [folder / "plan", folder / "prices"]

@@ -1,11 +1,14 @@
 """Short ways to reach the product from a test."""
 
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
 
 import rxlens
 from rxlens.claims import Selection, load_totals
@@ -19,8 +22,26 @@ from rxlens.topics import Corpus
 MARKUP = "<img src=x onerror=alert(1)></script><a href='https://example.invalid'>{{7*7}}\"'"
 
 
+def missing(what):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing")
+
+
 def quick(*inputs, **settings):
     return rxlens.prescribers(*inputs, **({"groups": 6, "reruns": 0} | settings))
+
+
+def assert_same(result, other, *, in_order=True):
+    """Every table, bit for bit, and those of every analysis of a whole run."""
+    assert result.tables.keys() == other.tables.keys()
+    assert result.analyses.keys() == other.analyses.keys()
+    for name, table in result.tables.items():
+        assert_frame_equal(
+            table.collect(), other.tables[name].collect(), check_exact=True, check_row_order=in_order
+        )
+    for name, own in result.analyses.items():
+        assert_same(own, other.analyses[name], in_order=in_order)
 
 
 def read(source, **settings):

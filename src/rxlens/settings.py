@@ -67,7 +67,7 @@ class Declaration:
             return {str(key): self._one(item, arguments[1]) for key, item in value.items()}
         items = list(value) if isinstance(value, list | tuple | range) else [value]
         # Text may hold commas; numbers and fixed choices never do.
-        if arguments[-1 if origin is Mapping else 0] is not str:
+        if arguments[-1 if origin is Mapping else 0] not in (str, object):
             items = [part for item in items for part in str(item).split(",")]
         if origin is tuple:
             return tuple(self._one(item, arguments[0]) for item in items)
@@ -84,10 +84,12 @@ class Declaration:
             if (choice := str(value).strip().lower()) not in self.choices:
                 raise InputError(f"{self.option} takes one of: {', '.join(self.choices)}.")
             return choice
-        if kind is bool:
-            if not isinstance(value, bool):
-                raise InputError(f"{self.option} is either true or false.")
+        if kind is object:
             return value
+        if kind is bool:
+            if str(value).lower() not in ("true", "false"):
+                raise InputError(f"{self.option} is either true or false.")
+            return str(value).lower() == "true"
         if kind is str:
             return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
         if kind is date:

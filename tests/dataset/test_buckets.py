@@ -8,7 +8,7 @@ from multiprocessing import get_context
 import duckdb
 import polars as pl
 import pytest
-from helpers import quick
+from helpers import assert_same, quick
 from polars.testing import assert_frame_equal
 
 import rxlens
@@ -25,14 +25,6 @@ def small_buckets(monkeypatch):
     monkeypatch.setattr("rxlens.claims.dataset.building.MOST_ROWS_IN_A_BUCKET", 25_000)
     monkeypatch.setattr("rxlens.claims.dataset.spilling.RUN_ROWS", 8_000)
     monkeypatch.setattr("rxlens.reading.decoding.BLOCK_BYTES", 500_000)
-
-
-def assert_same(result, other, *, in_order=True):
-    assert result.tables.keys() == other.tables.keys()
-    for name, table in result.tables.items():
-        assert_frame_equal(
-            table.collect(), other.tables[name].collect(), check_exact=True, check_row_order=in_order
-        )
 
 
 def test_patients_lie_in_the_buckets_of_their_crc32_and_the_fills_are_the_truths(
@@ -69,6 +61,32 @@ def test_buckets_row_order_threads_and_loading_first_change_nothing(
     frames = [pl.read_csv(path, infer_schema=False) for path in sorted(claims_folder.glob("*.csv"))]
     rxlens.load([frame.sample(fraction=1, shuffle=True, seed=0) for frame in frames], out=tmp_path / "d")
     assert_same(analysis(tmp_path / "d", threads=1), on_the_fly)
+
+
+def test_a_large_parquet_file_is_read_in_shares_as_one_table(tmp_path, monkeypatch):
+    """Only the last row shows that the day comes first, and all the bad rows are in the first share."""
+    rows = pl.DataFrame({"patient_id": range(400), "drug": "sertraline", "fill_date": "01/02/2024"})
+    supply = pl.when(pl.col("patient_id") < 15).then(pl.lit("many")).otherwise(pl.lit("30"))
+    rows.with_columns(rows["fill_date"].scatter(399, "13/02/2024"), days_supply=supply).write_parquet(
+        tmp_path / "claims.parquet"
+    )
+    whole = rxlens.load(tmp_path / "claims.parquet", out=tmp_path / "whole")
+    monkeypatch.setattr("rxlens.reading.binary.MOST_ROWS_IN_A_SHARE", 101)
+    monkeypatch.setattr("rxlens.claims.dataset.reading.LEAST_BYTES_IN_A_JOB", 1)
+    in_shares = rxlens.load(tmp_path / "claims.parquet", out=tmp_path / "shares")
+    assert_same(in_shares, whole)
+    assert in_shares.rejected.collect()["line"].to_list() == list(range(1, 16))
+    assert set(in_shares.fills.collect()["fill_date"].dt.month()) == {2}
+
+
+def test_files_that_are_read_apart_share_one_dictionary(claims_folder, tmp_path, monkeypatch):
+    rows = pl.read_csv(claims_folder / "claims.csv", infer_schema=False).sort("drug")
+    (tmp_path / "parts").mkdir()
+    for number, part in enumerate(rows.iter_slices(20_000)):
+        part.write_csv(tmp_path / "parts" / f"{number}.csv")
+    together = rxlens.load(tmp_path / "parts", out=tmp_path / "together")
+    monkeypatch.setattr("rxlens.claims.dataset.reading.LEAST_BYTES_IN_A_JOB", 1)
+    assert_same(rxlens.load(tmp_path / "parts", out=tmp_path / "apart"), together)
 
 
 class SpawnedTwice:

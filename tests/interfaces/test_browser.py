@@ -87,10 +87,10 @@ def test_a_point_is_followed_across_the_plots_to_its_page_and_on_to_a_group(page
     page.click("#card a")
     expect(page.locator("h1")).to_have_text(who)
     expect(page.locator("#curves .legendtext")).to_contain_text(["2021", "2022", "2023"])
-    page.click("#drugs .tabs >> text=2022")
-    expect(page.locator("#drugs h2")).to_have_text("Drugs against peers in 2022")
+    page.click("#drugs_against_peers .tabs >> text=2022")
+    expect(page.locator("#drugs_against_peers h2")).to_have_text("Drugs against peers in 2022")
     assert_drawn(page)
-    page.locator("#drugs table a").first.click()
+    page.locator("#groups a").first.click()
     expect(page.locator("#top_drugs .xtick")).to_have_text(["2021", "2022", "2023"])
 
 

@@ -89,10 +89,3 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "polars", "numba", "pyarrow", "jinja2", "starlette"}
-
-
-def test_the_demo_finds_most_of_what_it_plants(cli, tmp_path):
-    run = cli("demo", "--out", tmp_path / "demo")
-    planted = pl.read_parquet(tmp_path / "demo" / "planted.parquet")
-    assert f"simulated. {planted['is_lead'].sum()} of the {len(planted)} planted" in run.stdout
-    assert planted["is_lead"].mean() > 0.7

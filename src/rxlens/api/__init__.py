@@ -1,6 +1,7 @@
 """The public functions. Each command is a thin call of one of them."""
 
-from rxlens.api.analyses import adherence, episodes, outcomes, prescribers, rates, rules, screen, train
+from rxlens.api.analyses import adherence, episodes, outcomes, prescribers, rates, rules, run, screen, train
+from rxlens.api.cases import export_case
 from rxlens.api.demonstration import demo
 from rxlens.api.labelling import export_labels, import_labels
 from rxlens.api.loading import load
@@ -14,6 +15,7 @@ __all__ = [
     "adherence",
     "demo",
     "episodes",
+    "export_case",
     "export_labels",
     "export_sample",
     "import_labels",
@@ -24,6 +26,7 @@ __all__ = [
     "prescribers",
     "rates",
     "rules",
+    "run",
     "screen",
     "simulate",
     "train",

@@ -13,6 +13,7 @@ REPORTS = {
     for name in ("prescribers", "episodes", "adherence", "outcomes", "rules", "rates")
 }
 REPORTS |= {
+    "run": "rxlens.api.joined.report",
     "train": "rxlens.analyses.episodes.learning.report",
     "screen": "rxlens.analyses.screening.report",
     "validate": "rxlens.analyses.screening.validation.report",
@@ -30,4 +31,6 @@ def open_result(folder: str | os.PathLike[str]) -> Result:
         build_report = import_module(REPORTS[record["analysis"]]).build_report
     models = (name for name in record["files"] if name.startswith("model."))
     attachments = {name: partial(shutil.copyfile, stored.path / name) for name in models}
-    return Result(tables, record, partial(build_report, tables, record), attachments)
+    analyses = {name: open_result(stored.path / name) for name in record.get("analyses", ())}
+    report = partial(build_report, tables, record, *[analyses] * bool(analyses))
+    return Result(tables, record, report, attachments, analyses=analyses, folder=stored.path)

@@ -44,7 +44,7 @@ def carry_out(
         if out is None:
             return result.settled()
         result.save(out)
-    return open_result(out) if result.parts else result
+    return open_result(out) if result.parts or result.analyses else result
 
 
 def documented(settings: type[Declared]) -> Callable[[Function], Function]:

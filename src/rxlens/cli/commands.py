@@ -16,6 +16,7 @@ from rxlens.analyses.adherence.settings import AdherenceSettings
 from rxlens.analyses.episodes.learning.settings import ReviewSettings, TrainSettings
 from rxlens.analyses.episodes.settings import EpisodeSettings
 from rxlens.analyses.outcomes.settings import OutcomeSettings
+from rxlens.analyses.overview.settings import RunSettings
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.analyses.rates.settings import RateSettings
 from rxlens.analyses.rules.settings import RuleSettings
@@ -42,6 +43,7 @@ Browser = Annotated[bool, typer.Option(help="Open the page, if run from a termin
 
 # The commands that read files. Each calls the function of its name.
 ANALYSES: dict[str, tuple[type[Settings], str]] = {
+    "run": (RunSettings, "Run every analysis that the files allow, in one report."),
     "prescribers": (PrescriberSettings, "Rank prescribers for audit, and say why."),
     "screen": (ScreenSettings, "Score every prescription, and flag as many as can be reviewed."),
     "episodes": (EpisodeSettings, "Turn claims into treatments, events and episodes."),
@@ -98,15 +100,14 @@ def simulate(out: Out, config: Config = None, **settings: Any) -> None:
                 ]
             )
         )
-        analysis = next((name for name in ("rules", "rates") if f"truth/{name}.parquet" in rows), "episodes")
-        say(f"\nNext: rxlens {analysis} {shlex.quote(str(out))} --out {analysis}")
+        say(f"\nNext: rxlens run {shlex.quote(str(out))} --out findings")
 
 
 @app.command()
 def demo(
     out: Out = Path("demo"), seed: Annotated[int, typer.Option(min=0, help="Seed of the simulation.")] = 0
 ) -> None:
-    """Simulate a health plan and find its leads."""
+    """Simulate a health plan, run everything, and say what was found."""
     with reporting():
         _set_up_libraries(None)
         _announce(rxlens.demo(out, seed=seed), out)
@@ -123,6 +124,17 @@ def serve(
         from rxlens.web import build_app, serve
 
         serve(partial(build_app, folder), port, partial(_show_link, browser))
+
+
+@app.command()
+def case(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result of run, prescribers or screen.")],
+    prescriber: Annotated[str, typer.Argument(metavar="PRESCRIBER", help="The prescriber's id.")],
+    to: Annotated[Path, typer.Option(metavar="FILE", help="A new .html file.")],
+) -> None:
+    """Write all that was found of one prescriber as a printable case file."""
+    with reporting():
+        say(f"{rxlens.export_case(folder, prescriber, to)} is confidential: it may name patients.")
 
 
 @app.command()
@@ -236,7 +248,7 @@ def _announce(result: "Result", out: Path) -> None:
     say(f"\nReport:  {out / 'report.html'}")
     if result.record["analysis"] == "train":
         say(f"Use it:  rxlens episodes FILES --model {shlex.quote(str(out))} --out DIR")
-    if result.record["analysis"] in ("prescribers", "screen", "episodes", "outcomes", "rules", "rates"):
+    if result.record["analysis"] not in ("adherence", "train", "load", "validate"):
         say(f"Explore: rxlens serve {shlex.quote(str(out))}")
 
 

@@ -32,13 +32,13 @@ if TYPE_CHECKING:
 URL_STARTS = ("local", "spark://", "sc://", "k8s://", "yarn")
 # The driver holds one wave's summaries at a time. With fewer parts, cores would idle at the end of each.
 PARTS_FOR_A_CORE = 8
+CONNECT_RETRIES = 5  # Some 20 seconds.
 PIECE_BYTES = 8 * 2**20  # Spark Connect refuses a message of 128 MB.
 
 
 @dataclass(frozen=True)
 class Spark:
     session: "SparkSession"
-    cores: int
 
     @classmethod
     def sharing(cls, session: "SparkSession", work: Path) -> "Spark":
@@ -54,8 +54,7 @@ class Spark:
             list(batches)
             yield pa.record_batch(seen)
 
-        with progress.step("Looking at Spark's workers"), _failing_plainly():
-            # Unless told, Spark makes a partition for each core.
+        with progress.step("Waiting for Spark's workers"), _failing_plainly():
             cores = session.range(2**16).mapInArrow(probe, "installed boolean, shared boolean").collect()
         if not all(core.installed for core in cores):
             raise InputError(
@@ -67,14 +66,15 @@ class Spark:
                 f"Spark's workers cannot write in {work.parents[1]}. Put --out on a disk that they share, "
                 "under the same path, and run them as your user."
             )
-        return cls(session, len(cores))
+        return cls(session)
 
     def map(self, task: Callable[[Part], Summary], parts: Sequence[Part]) -> Iterator[Summary]:
         import polars as pl
 
-        wave = PARTS_FOR_A_CORE * self.cores
-        for first in range(0, len(parts), wave):
-            some = list(parts[first : first + wave])
+        waiting = list(parts)
+        while waiting:
+            wave = PARTS_FOR_A_CORE * (self._cores() if len(waiting) > PARTS_FOR_A_CORE else 1)
+            some, waiting = waiting[:wave], waiting[wave:]
             work = partial(_work, pickle.dumps((task, some, pl.Config.save(if_set=True))))
             numbers = self.session.range(0, len(some), 1, len(some))
             with _failing_plainly():
@@ -84,6 +84,11 @@ class Spark:
                 if fault:
                     raise fault
                 yield summary
+
+    def _cores(self) -> int:
+        """Workers come and go. Unless told, Spark makes a partition for each core that it has now."""
+        with _failing_plainly():
+            return self.session.range(2**16).selectExpr("spark_partition_id()").distinct().count()
 
 
 def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -126,8 +131,10 @@ def session_at(url: str) -> Iterator["SparkSession"]:
     if not url.startswith(URL_STARTS):
         raise InputError("--spark takes local[N], spark://HOST:PORT, sc://HOST:PORT, k8s://… or yarn.")
     try:
-        from pyspark.sql import SparkSession
-        from pyspark.sql.connect.session import SparkSession as Connected
+        with _failing_plainly():
+            from pyspark.sql import SparkSession
+            from pyspark.sql.connect.client.retries import DefaultPolicy
+            from pyspark.sql.connect.session import SparkSession as Connected
     except ImportError:
         raise InputError('--spark needs the spark extra. In a clone, run: pip install ".[spark]"') from None
     is_connect, theirs = url.startswith("sc://"), SparkSession.getActiveSession()
@@ -152,6 +159,9 @@ def session_at(url: str) -> Iterator["SparkSession"]:
             if is_connect
             else SparkSession.builder.master(url).appName("rxlens").config(map=options).getOrCreate()
         )
+    if is_connect:
+        # It would try an address that does not answer for ten minutes.
+        session.client.set_retry_policies([DefaultPolicy(max_retries=CONNECT_RETRIES)])
     try:
         yield session
     finally:

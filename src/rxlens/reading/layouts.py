@@ -53,6 +53,10 @@ class Layout:
         present = [c for c, names in self.headers.items() if any(key(name) in keys for name in names)]
         return len(present) >= FEWEST_PUBLISHED_HEADERS and not self.schema.missing(present)
 
+    @property
+    def is_own(self) -> bool:
+        return self.name == f"own {self.schema.name}"
+
     def borrowed(self) -> "Layout":
         """These names, without what is known of the publisher's files."""
         return replace(self, name=f"own {self.schema.name}", decimal=None, traits=frozenset())

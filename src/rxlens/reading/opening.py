@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
@@ -19,12 +18,12 @@ from rxlens.settings import Settings
 def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
     """The first layout's table is the one most wanted: messages say what a file lacks to be one."""
     found = open_cells(sources.find_sources(inputs), layouts, settings)
-    return [Table(cells, path, settings) for cells, path in found]
+    return [Table(cells, source.path, settings) for cells, source in found]
 
 
 def open_cells(
     named: Sequence[sources.File | sources.Frame], layouts: Sequence[Layout], settings: Settings
-) -> list[tuple[Cells, Path | None]]:
+) -> list[tuple[Cells, sources.File | sources.Frame]]:
     if settings.date_format:
         dates.check_format(settings.date_format)
     known = sorted({column for layout in layouts for column in layout.schema.columns})
@@ -34,9 +33,8 @@ def open_cells(
 
     tables = []
     for source in named:
-        path = source.path if isinstance(source, sources.File) else None
         try:
-            tables += [(cells, path) for cells in _open(source, layouts)]
+            tables += [(cells, source) for cells in _open(source, layouts)]
         except NoHeaderError:
             if not (isinstance(source, sources.File) and source.may_be_a_note):
                 raise

@@ -47,6 +47,7 @@ class Frame:
     name: str
     rows: pl.LazyFrame
     is_scan: bool = False  # Of Parquet files, so that other processes can read it.
+    path: None = None
 
 
 def find_sources(inputs: Inputs, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> list[File | Frame]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -65,16 +66,27 @@ WRITERS: dict[str, Callable[[pl.LazyFrame, Path], None]] = {"csv": write_csv, "x
 
 def write_new(table: pl.LazyFrame, to: str | os.PathLike[str]) -> None:
     """A file of the user's own, for its owner only, in the format that its name says."""
-    path = Path(to).expanduser()
-    if not (write := WRITERS.get(path.suffix.lower()[1:])):
+    if not (write := WRITERS.get(Path(to).suffix.lower()[1:])):
         raise InputError(f"{to}: name a file that ends in .csv or .xlsx.")
+    with new_private_file(to) as path:
+        write(table, path)
+
+
+@contextmanager
+def new_private_file(to: str | os.PathLike[str]) -> Iterator[Path]:
+    """It is removed again if the block fails, since half a file could pass for a whole one."""
+    path = Path(to).expanduser()
     try:
         path.touch(mode=0o600, exist_ok=False)
     except FileExistsError:
         raise InputError(f"{to} exists already. Name a new file.") from None
     except OSError as fault:
         raise InputError(f"Cannot write {to} ({fault.strerror}).") from None
-    write(table, path)
+    try:
+        yield path
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def export_tables(tables: Mapping[str, pl.LazyFrame], folder: Path, formats: Iterable[str]) -> None:

@@ -3,15 +3,30 @@
 import base64
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from rxlens.results.disclosure import TOO_FEW
 from rxlens.results.figures import Figure
 
 if TYPE_CHECKING:
     import jinja2
+
+MOST_FILES_IN_A_FOOTER = 12
+
+
+class Mention(str):
+    """A cell's text that names something with a page of its own. Where that page exists, it is a link."""
+
+    kind: str
+    key: Any
+
+    def __new__(cls, text: str, kind: str, key: Any = None) -> Self:
+        mention = super().__new__(cls, text)
+        mention.kind, mention.key = kind, text if key is None else key
+        return mention
 
 
 @dataclass(frozen=True)
@@ -30,6 +45,7 @@ class Section:
     steps: Sequence[tuple[str, str]] = ()  # A flow chart, left to right.
     listing: Listing | None = None
     figures: Sequence[Figure] = ()
+    name: str = ""  # For links to it.
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,11 @@ class Report:
     summary: Sequence[str]
     sections: Sequence[Section]
     footer: str
+    # For a whole run's first page: the gist in a sentence or two, and a few figures by their titles.
+    headline: str = TOO_FEW
+    facts: Mapping[str, str] = field(default_factory=dict)
+    chapters: Mapping[str, "Report"] = field(default_factory=dict)
+    caution: str = ""  # Of one that is not fit to pass around.
 
     def html(self) -> str:
         scripts = [asset("plotly.js"), asset("figures.js")]
@@ -47,8 +68,11 @@ class Report:
         return (
             templates()
             .get_template("report.html")
-            .render(report=self, style=asset("style.css"), scripts=scripts, allowed=allowed)
+            .render(report=self, link=self._link, style=asset("style.css"), scripts=scripts, allowed=allowed)
         )
+
+    def _link(self, kind: str, key: Any) -> str | None:
+        return f"#{key}" if kind == "analysis" and key in self.chapters else None
 
 
 @cache
@@ -74,8 +98,23 @@ def templates(*packages: str) -> "jinja2.Environment":
 
 
 def footer(record: Mapping[str, Any]) -> str:
-    hashes = ", ".join(f"{i['name']} {i['sha256'][:8]}" for i in record["inputs"] if i["sha256"])
-    return f"rxlens {record['version']}, seed {record['seed']}. {hashes}"
+    hashes = [f"{i['name']} {i['sha256'][:8]}" for i in record["inputs"] if i["sha256"]]
+    more = f", and {len(hashes) - MOST_FILES_IN_A_FOOTER:,} more" * (len(hashes) > MOST_FILES_IN_A_FOOTER)
+    listed = ", ".join(hashes[:MOST_FILES_IN_A_FOOTER])
+    return f"rxlens {record['version']}, seed {record['seed']}. {listed}{more}"
+
+
+def rough(amount: float, prefix: str = "") -> str:
+    """To three figures, so that no subtraction gives one patient's share away."""
+    rounded = float(f"{amount:.3g}")
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if abs(rounded) >= size:
+            return f"{prefix}{rounded / size:g}{suffix}"
+    return shown(rounded, prefix=prefix)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def shown(value: float | None, form: str = ",.0f", prefix: str = "") -> str:

@@ -60,6 +60,9 @@ class Result:
     attachments: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
     # Those of `tables` that still lie in parts in a scratch folder. Saving or settling uses them up.
     parts: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    # Of a whole run: each analysis's result, which is saved in a folder of its name.
+    analyses: Mapping[str, "Result"] = field(default_factory=dict)
+    folder: Path | None = None  # Where it was opened from.
 
     @classmethod
     def of_parts(
@@ -80,11 +83,14 @@ class Result:
     def settled(self) -> "Result":
         """A result that outlives the scratch folder."""
         joined = {name: joined_in_private(paths) for name, paths in self.parts.items()}
-        return replace(self, tables={**self.tables, **joined}, parts={})
+        analyses = {name: result.settled() for name, result in self.analyses.items()}
+        return replace(self, tables={**self.tables, **joined}, parts={}, analyses=analyses)
 
     def __getattr__(self, name: str) -> pl.LazyFrame:
         tables: Mapping[str, pl.LazyFrame] = vars(self).get("tables", {})
         if name not in tables:
+            if name in vars(self).get("analyses", ()):
+                raise AttributeError(f'"{name}" is an analysis. Its result is .analyses["{name}"].')
             raise AttributeError(f'There is no table "{name}". There are: {", ".join(tables)}.')
         return tables[name]
 
@@ -116,11 +122,13 @@ class Result:
             raise InputError(f"export takes any of: {', '.join(WRITERS)}.")
         shareable = [REPORT_FILE] if self.record.get("about_patients") else None
         with writing(out):
-            result_folder(out).replace(lambda staging: self._write(staging, formats), shareable=shareable)
+            result_folder(out).replace(partial(self._write, formats, export), shareable=shareable)
         return Path(out) / REPORT_FILE
 
-    def _write(self, folder: Path, formats: Sequence[str]) -> dict[str, Any]:
+    def _write(self, formats: Sequence[str], export: Sequence[str] | None, folder: Path) -> dict[str, Any]:
         rows = {}
+        for name, result in self.analyses.items():
+            result.save(folder / name, export)
         with progress.step("Writing tables", len(self.tables)) as advance:
             for name, table in self.tables.items():
                 path = folder / f"{name}.parquet"

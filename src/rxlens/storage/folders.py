@@ -1,5 +1,6 @@
 """A folder that is replaced whole or not at all, and never at the cost of someone else's file."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -21,6 +22,14 @@ def _files(folder: Path) -> dict[str, Path]:
     """All but the subfolders themselves, by their names within `folder`."""
     found = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or not path.is_dir())
     return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def _listed(manifest: Path) -> dict[str, str]:
+    """The files of any manifest of ours, with their hashes."""
+    try:
+        return dict(json.loads(manifest.read_bytes())["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
 
 
 class OwnedFolder:
@@ -48,6 +57,10 @@ class OwnedFolder:
         """Refuse, before any work is done, a folder that `replace` would refuse."""
         if self.path == Path.cwd():
             raise InputError("The result replaces its whole folder. Name a new one inside this.")
+        if f"{self.path.name}/{self._manifest}" in _listed(self.path.parent / self._manifest):
+            raise InputError(
+                f"{self._shown} is part of a whole run, which must stay as one. Name another folder."
+            )
         nearest = next(parent for parent in self.path.parents if parent.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise InputError(f"Cannot write {self._shown}: {nearest} is not a folder of yours.")
@@ -114,9 +127,15 @@ class OwnedFolder:
         for path in self._new.glob(f"*{UNFINISHED}"):
             path.unlink()
         written = _files(self._new)
-        content["files"] = {name: sha256(path) for name, path in written.items()}
+        # A folder of ours within this one has hashed and guarded its own files.
+        done = {
+            f"{inner.parent.name}/{name}": digest
+            for inner in self._new.glob(f"*/{self._manifest}")
+            for name, digest in (_listed(inner) | {inner.name: sha256(inner)}).items()
+        }
+        content["files"] = {name: done.get(name) or sha256(path) for name, path in written.items()}
         for name, path in written.items():
-            if shareable is not None and name not in shareable:
+            if shareable is not None and name not in shareable and name not in done:
                 path.chmod(0o600)
         (self._new / self._manifest).write_text(self._format.dumps(content), encoding="utf-8")
         for path in _files(self._new).values():

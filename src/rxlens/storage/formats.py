@@ -4,7 +4,6 @@ import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,7 @@ class Format:
 
     def dumps(self, content: Mapping[str, Any], indent: int | None = 2) -> str:
         stamp = {"format": self.name, "format_version": self.version}
-        return (
-            json.dumps(stamp | dict(content), indent=indent, allow_nan=False, default=date.isoformat) + "\n"
-        )
+        return json.dumps(stamp | dict(content), indent=indent, allow_nan=False, default=str) + "\n"
 
     def loads(self, text: str | bytes, path: Path) -> dict[str, Any]:
         try:

@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from rxlens.analyses.prescribers import group_figures
 from rxlens.analyses.prescribers.report import groups_listing
+from rxlens.web.frame import render
 from rxlens.web.lead_site import rankings_of
-from rxlens.web.site import render
 
 
 def all_groups(request: Request) -> Response:

@@ -13,8 +13,8 @@ from rxlens.analyses.prescribers.tables import ordered_leads
 from rxlens.results import Figure
 from rxlens.results.exports import write_csv
 from rxlens.web.controls import controls, ranking_of
+from rxlens.web.frame import download, page_asked, render
 from rxlens.web.lead_site import Ranking
-from rxlens.web.site import download, page_asked, render
 
 PAGE_ROWS = 25
 

@@ -52,4 +52,4 @@ class Rankings:
 
 
 def rankings_of(request: Request) -> Rankings:
-    return content_of(request)
+    return content_of(request, Rankings)

@@ -12,7 +12,8 @@ from rxlens.analyses.outcomes.visualiser import Drawing, View, Visualiser
 from rxlens.results import Result
 from rxlens.results.exports import write_csv
 from rxlens.results.figures import label
-from rxlens.web.site import content_of, download, render
+from rxlens.web.frame import download, render
+from rxlens.web.site import content_of
 
 FILTER = "filter."
 TITLE_PIXELS, MORE_PIXELS = 40, 160
@@ -25,7 +26,7 @@ def visualiser_of(result: Result) -> Visualiser:
 
 
 def page(request: Request) -> Response:
-    visualiser, (view, filters) = content_of(request), _asked(request)
+    visualiser, (view, filters) = content_of(request, visualiser_of), _asked(request)
     kinds = {
         name: "time" if name in TIMES else "cost" if name in COSTS else "share"
         for name in visualiser.outcomes
@@ -72,13 +73,13 @@ def numbers(request: Request) -> Response:
 
 
 def _drawing(request: Request) -> Drawing:
-    return content_of(request).draw(*_asked(request))
+    return content_of(request, visualiser_of).draw(*_asked(request))
 
 
 def _asked(request: Request) -> tuple[View, dict[str, list[str]]]:
     query = request.query_params
     if not query:
-        return View(group=(GROUP,), limit=content_of(request).follow_up_days), {}
+        return View(group=(GROUP,), limit=content_of(request, visualiser_of).follow_up_days), {}
     filters = {name.removeprefix(FILTER): query.getlist(name) for name in query if name.startswith(FILTER)}
     given: dict[str, Any] = {
         name: value for name, value in query.items() if value and not name.startswith(FILTER)

@@ -17,11 +17,11 @@ from rxlens.analyses.rates.report import listing, method
 from rxlens.analyses.rates.settings import RateSettings
 from rxlens.analyses.rates.summaries import AGREED_RATES
 from rxlens.results import Result, Section
-from rxlens.web.site import content_of, render
-from rxlens.web.worklist import Column, Worklist, filled, navigation_of
+from rxlens.web.frame import render
+from rxlens.web.site import content_of
+from rxlens.web.worklist import EVERY, Column, Worklist, filled
 
 MOST_OFFERED, MOST_CANDIDATES = 300, 500
-EVERY = {"All": pl.lit(True)}
 MONEY = ",.2f"
 FACTS = (
     Column("rate", "Rate", MONEY),
@@ -55,13 +55,9 @@ class Explorer:
         if self.count:
             self.worklists = {"rates": _rates(result), **self.worklists, "unmatched": _unmatched(result)}
 
-    @property
-    def navigation(self) -> dict[str, str]:
-        return navigation_of(self.worklists)
-
 
 def rate_page(request: Request) -> Response:
-    explorer: Explorer = content_of(request)
+    explorer = content_of(request, Explorer)
     if (key := request.path_params["key"]) >= explorer.count:
         raise HTTPException(404, "There is no such rate.")
     rate = explorer.result.canonical.slice(key, 1).collect().row(0, named=True)
@@ -84,7 +80,7 @@ def rate_page(request: Request) -> Response:
 
 
 def code_page(request: Request) -> Response:
-    explorer: Explorer = content_of(request)
+    explorer = content_of(request, Explorer)
     code = {name: request.query_params.get(name) or None for name in CODE}
     if not len(histogram := _of_code(explorer.histograms, code)):
         raise HTTPException(404, "That code has no price in dollars.")

@@ -14,11 +14,11 @@ from rxlens.analyses.rules.settings import RuleSettings
 from rxlens.analyses.rules.wording import COSTS, amount, measures, method, profile_name, question
 from rxlens.results import Listing, Result, Section
 from rxlens.results.report import shown
-from rxlens.web.site import content_of, render
-from rxlens.web.worklist import Column, Worklist, filled
+from rxlens.web.frame import render
+from rxlens.web.site import content_of
+from rxlens.web.worklist import EVERY, Column, Worklist, filled
 
 MOST_RELATED = 8
-EVERY = {"All": pl.lit(True)}
 
 
 class Browser:
@@ -100,7 +100,7 @@ class Browser:
 
 
 def profile_page(request: Request) -> Response:
-    browser: Browser = content_of(request)
+    browser = content_of(request, Browser)
     if (key := request.path_params["key"]) >= len(browser.profiles):
         raise HTTPException(404, "There is no such profile.")
     profile, rules = browser.profiles.row(key, named=True), browser.rules.filter(profile=key)
@@ -132,7 +132,7 @@ def profile_page(request: Request) -> Response:
 
 
 def variables_page(request: Request) -> Response:
-    browser: Browser = content_of(request)
+    browser = content_of(request, Browser)
     variables = browser.levels["variable"].unique(maintain_order=True).to_list()
     chosen = (
         asked if (asked := request.query_params.get("variable")) in variables else next(iter(variables), "")

@@ -1,6 +1,5 @@
 """The worklists of a screening, and each flag's page. An address holds a row's number, never its id."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -13,37 +12,44 @@ from starlette.responses import Response
 
 from rxlens.analyses.screening.audit.checks import OF_PATIENTS, ROLES
 from rxlens.analyses.screening.evidence import Evidence
+from rxlens.analyses.screening.flags import IS_LISTED, flags_of
 from rxlens.analyses.screening.model import Model
 from rxlens.analyses.screening.report import CAUTION, check_title
 from rxlens.results import Result
 from rxlens.results.report import shown
-from rxlens.web.site import content_of, render
-from rxlens.web.worklist import Column, Worklist, filled, navigation_of
+from rxlens.web.frame import JOINED, render
+from rxlens.web.site import content_of
+from rxlens.web.worklist import EVERY, Column, Worklist, filled
 
-# More, as the published method flags at a nation's size, are read from disk for each page.
-MOST_ROWS_HELD = 2_000_000
 MOST_OTHER_FLAGS = 20
-EVERY = pl.lit(True)
 
 
 def _flags_of(column: str, row: Mapping[str, Any]) -> str:
     return f"/prescriptions?{urlencode({column: row[column]})}"
 
 
+def _kind(role: str) -> str | None:
+    return role if role in JOINED else None
+
+
 DESCRIBED = (
     Column("fill_date", "Date"),
-    Column("patient_id", "Patient"),
+    Column("patient_id", "Patient", kind="patient"),
     Column("sex", "Sex"),
     Column("age", "Age", "d"),
     Column("specialty", "Specialty"),
-    *(Column(f"{role}_id", role.capitalize(), link=partial(_flags_of, f"{role}_id")) for role in ROLES),
+    *(
+        Column(f"{role}_id", role.capitalize(), link=partial(_flags_of, f"{role}_id"), kind=_kind(role))
+        for role in ROLES
+    ),
     Column("cost", "Cost", ",.2f"),
 )
 
 
 class Screening:
-    def __init__(self, folder: str | os.PathLike[str], result: Result) -> None:
-        self.result, self.evidence = result, Evidence(Model.open(folder))
+    def __init__(self, result: Result) -> None:
+        assert result.folder
+        self.result, self.evidence = result, Evidence(Model.open(result.folder))
         self.count = result.record["tables"]["prescriptions"]
         self.worklists = {"prescriptions": _prescriptions(result)}
         for role, plural in ROLES.items():
@@ -52,13 +58,9 @@ class Screening:
         if "patient_measures" in result.tables:
             self.worklists["patients"] = _patients(result)
 
-    @property
-    def navigation(self) -> dict[str, str]:
-        return navigation_of(self.worklists)
-
 
 def flag_page(request: Request) -> Response:
-    screening: Screening = content_of(request)
+    screening = content_of(request, Screening)
     if (key := request.path_params["key"]) >= screening.count:
         raise HTTPException(404, "There is no such prescription.")
     row = screening.result.prescriptions.slice(key, 1).collect().row(0, named=True)
@@ -85,10 +87,7 @@ def flag_page(request: Request) -> Response:
 
 
 def _prescriptions(result: Result) -> Worklist:
-    is_listed = pl.col("listed_pair").is_not_null()
-    rows = result.prescriptions.with_row_index("key").filter(pl.col("flagged") | is_listed)
-    if result.summary.collect()["flagged"].item() <= MOST_ROWS_HELD:
-        rows = rows.collect(engine="streaming").lazy()
+    rows = flags_of(result)
     opened: Callable[[Mapping[str, Any]], str] = "/prescriptions/{key}".format_map
     columns = [
         Column("score", "Score", ".2f", opened),
@@ -97,7 +96,7 @@ def _prescriptions(result: Result) -> Worklist:
         Column("medicines", "Medicines"),
         *DESCRIBED,
     ]
-    views = {"Flagged": pl.col("flagged"), "With a listed pair": is_listed, "Either": EVERY}
+    views = {"Flagged": pl.col("flagged"), "With a listed pair": IS_LISTED, "Either": pl.lit(True)}
     if result.record["has_patients"]:
         is_first = pl.struct("patient_id", "check", pl.col("medicines").list.join("\n")).is_first_distinct()
         views = {
@@ -121,7 +120,7 @@ def _prescriptions(result: Result) -> Worklist:
 
 def _providers(result: Result, role: str) -> Worklist:
     name, rows = f"{role}_id", result.tables[ROLES[role]]
-    views = {"All": EVERY, "Standing out for flags": pl.col("stands_out")}
+    views = EVERY | {"Standing out for flags": pl.col("stands_out")}
     if (billing := result.tables.get(f"{role}_billing")) is not None:
         said = (
             pl.when("flagged")
@@ -138,7 +137,7 @@ def _providers(result: Result, role: str) -> Worklist:
     rows = rows.with_row_index("key").collect().lazy()
     unit = "Patients" if result.record["has_patients"] else "Prescriptions"
     columns = [
-        Column(name, role.capitalize(), link=partial(_flags_of, name)),
+        Column(name, role.capitalize(), link=partial(_flags_of, name), kind=_kind(role)),
         Column("specialty", "Specialty"),
         Column("patients", unit, ",d"),
         Column("flagged_patients", "With a flag", ",d"),
@@ -156,7 +155,7 @@ def _providers(result: Result, role: str) -> Worklist:
 def _patients(result: Result) -> Worklist:
     rows = result.patient_measures.with_row_index("key")
     columns = [
-        Column("patient_id", "Patient"),
+        Column("patient_id", "Patient", kind="patient"),
         Column("reason", "Why"),
         Column("mme_per_covered_day", "MME a covered day", ",.0f"),
         Column("peak_mme", "MME on the peak day", ",.0f"),
@@ -170,7 +169,7 @@ def _patients(result: Result) -> Worklist:
         "Flagged": pl.col("flagged"),
         **{title.capitalize(): pl.col("flagged") & pl.col(name) for name, title in OF_PATIENTS.items()},
         "Excluded": pl.col("excluded"),
-        "All with opioids or early refills": EVERY,
+        "All with opioids or early refills": pl.lit(True),
     }
     note = "A flag is a reason to review a patient's care. It shows no misuse. A dash was not checked."
     return Worklist("patients", note, rows, columns, views, "-mme_per_covered_day", ["reason"])

@@ -1,97 +1,74 @@
-"""The result being served, and its pages' frame."""
+"""The result being served. In a whole run, each analysis's pages lie under a place of their own."""
 
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-from urllib.parse import parse_qsl
+from typing import Any, TypeVar
 
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
 
 from rxlens.api import open_result
 from rxlens.errors import InputError
 from rxlens.results import Result, result_folder
-from rxlens.results.report import templates
 from rxlens.storage.formats import MANIFEST
 
 Content = TypeVar("Content")
 
-NAVIGATION = {
-    "prescribers": {"Leads": "/", "Drug groups": "/groups"},
-    "episodes": {"Patients": "/", "Report": "/report"},
-    "outcomes": {"Visualiser": "/", "Report": "/report"},
-    "rules": {"Profiles": "/", "Rules": "/rules", "Variables": "/variables", "Report": "/report"},
-    "review": {"Review": "/", "Progress": "/progress", "Trees": "/trees/0", "Help": "/help"},
+PLACES = {
+    "prescribers": "leads",
+    "screen": "screening",
+    "episodes": "treatments",
+    **{name: name for name in ("adherence", "outcomes", "rules", "rates")},
 }
-CAUTIONS = {
-    "prescribers": "Confidential: these pages name prescribers and show small counts",
-    **dict.fromkeys(
-        ("screen", "episodes", "rules", "review", "sample"),
-        "Confidential: these pages show individual patients",
-    ),
-}
+_ANALYSIS_AT = {f"/{place}": analysis for analysis, place in PLACES.items()}
 
 
-class Site(Generic[Content]):
-    """`content` is what the pages make of the result."""
+class Site:
+    """A result, and what its pages make of it."""
 
-    def __init__(
-        self, folder: str | os.PathLike[str], analysis: str, prepare: Callable[[Result], Content]
-    ) -> None:
-        self._folder, self._analysis, self._prepare = folder, analysis, prepare
+    def __init__(self, folder: str | os.PathLike[str], analysis: str) -> None:
+        self._folder, self.analysis = folder, analysis
         self._manifest = result_folder(folder).path / MANIFEST
-        self._lock = threading.Lock()
-        self._open()
+        self._lock = threading.RLock()
+        self._written: int | None = None
+        self._made: dict[tuple[str, Callable[..., Any]], Any] = {}
 
-    def _open(self) -> None:
-        self._result = open_result(self._folder)
-        if self._result.record["analysis"] != self._analysis:
-            raise InputError("The folder now holds another analysis. Start `rxlens serve` again.")
-        self._written = self._manifest.stat().st_mtime_ns
-        self._content = self._prepare(self._result)
-
-    def current(self) -> tuple[Result, Content]:
+    @property
+    def result(self) -> Result:
         """A new run may replace the folder while it is served; old and new tables must not mix."""
         with self._lock:
             if not self._manifest.exists() or self._manifest.stat().st_mtime_ns != self._written:
-                self._open()
-            return self._result, self._content
+                result = open_result(self._folder)
+                if result.record["analysis"] != self.analysis:
+                    raise InputError("The folder now holds another analysis. Start `rxlens serve` again.")
+                self._result, self._made, self._written = result, {}, self._manifest.stat().st_mtime_ns
+            return self._result
+
+    def made(self, analysis: str, make: Callable[[Result], Content]) -> Content:
+        """What `make` makes of the analysis's result. It is kept as long as that result is."""
+        with self._lock:
+            result = self.result
+            if not (own := result if analysis == self.analysis else result.analyses.get(analysis)):
+                raise HTTPException(404, f"This run has no {analysis}.")
+            if (analysis, make) not in self._made:
+                self._made[analysis, make] = make(own)
+            return self._made[analysis, make]
 
 
-def content_of(request: Request) -> Any:
-    return request.app.state.site.current()[1]
+def analysis_of(request: Request) -> str:
+    """Whose page is asked for."""
+    return _ANALYSIS_AT.get(request.scope.get("root_path", ""), request.app.state.analysis)
 
 
-def render(request: Request, template: str, *, status: int = 200, **context: Any) -> HTMLResponse:
-    analysis = request.app.state.analysis
-    frame = {
-        "navigation": NAVIGATION.get(analysis)
-        or (content_of(request).navigation if analysis in ("screen", "rates") else {}),
-        "confidential": CAUTIONS.get(analysis, ""),
-        "address": "",
-    }
-    return HTMLResponse(templates(__package__).get_template(template).render(frame | context), status)
+def is_whole_run(request: Request) -> bool:
+    return request.app.state.analysis == "run"
 
 
-def download(content: bytes, name: str, kind: str) -> Response:
-    return Response(
-        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
-    )
+def base_of(request: Request, analysis: str) -> str:
+    """What the addresses of an analysis's pages begin with."""
+    return f"/{PLACES[analysis]}" if is_whole_run(request) and analysis in PLACES else ""
 
 
-async def form_of(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True))
-
-
-def page_asked(request: Request, rows: int, rows_on_a_page: int) -> tuple[int, int]:
-    """The page to show, and how many there are."""
-    pages = max(-(-rows // rows_on_a_page), 1)
-    asked = request.query_params.get("page", "1")
-    return min(max(int(asked), 1), pages) if asked.isascii() and asked.isdigit() and len(
-        asked
-    ) < 10 else 1, pages
-
-
-def report_page(request: Request) -> Response:
-    return render(request, "report_page.html", report=request.app.state.site.current()[0].report)
+def content_of(request: Request, make: Callable[[Result], Content], analysis: str | None = None) -> Content:
+    return request.app.state.site.made(analysis or analysis_of(request), make)

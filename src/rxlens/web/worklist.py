@@ -12,10 +12,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rxlens.results.exports import write_csv
-from rxlens.web.site import content_of, download, page_asked, render
+from rxlens.web.frame import download, page_asked, render
+from rxlens.web.site import analysis_of
 
 PAGE_ROWS = 50
 LONGEST_SEARCH = 200
+EVERY = {"All": pl.lit(True)}
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Column:
     title: str
     form: str | None = None  # Numbers have one.
     link: Callable[[Mapping[str, Any]], str] | None = None
+    kind: str | None = None  # Of the thing that it names. A whole run links that to its own page instead.
 
     def text(self, row: Mapping[str, Any]) -> str:
         value = row[self.name]
@@ -110,10 +113,6 @@ def filled(rows: pl.LazyFrame, columns: Iterable[Column]) -> list[Column]:
     return [column for column in columns if counts[column.name].item()] or columns
 
 
-def navigation_of(worklists: Mapping[str, Worklist]) -> dict[str, str]:
-    return {name.capitalize(): f"/{name}" for name in worklists} | {"Report": "/report"}
-
-
 def page(request: Request) -> Response:
     return _asked_for(request).page(request)
 
@@ -124,7 +123,7 @@ def export(request: Request) -> Response:
 
 def _asked_for(request: Request) -> Worklist:
     """Among the site's `worklists`, of which the first is its front page."""
-    worklists = content_of(request).worklists
-    if not (found := worklists.get(request.path_params.get("name", next(iter(worklists))))):
+    worklists = request.app.state.worklists[analysis_of(request)](request)
+    if not (found := worklists.get(request.path_params.get("name", next(iter(worklists), "")))):
         raise HTTPException(404, "There is no such page.")
     return found

@@ -14,6 +14,7 @@ from rxlens.results.report import footer, shown
 BANDS = 10
 MOST_CLASSES_LISTED = 40
 MOST_CLASSES_DRAWN = 6
+CLASSES_IN_THE_HEADLINE = 4
 
 
 def findings(counts: Mapping[str, int], summary: pl.DataFrame, settings: AdherenceSettings) -> list[str]:
@@ -64,9 +65,17 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
     if summary["window"].n_unique() > 1:
         sections.append(Section("From window to window", figures=[_trend(summary, largest, by_year)]))
     lead = f"How much of the time patients had their drugs at hand: {_window_in_words(settings)}."
-    return Report(
-        "Adherence", [lead, *record["input_summary"]], [*sections, _method(settings)], footer(record)
+    # By days of supply, since adherence means little for drugs that many take for a week.
+    most_used = classes.sort(pl.col("patients") * pl.col("mean_mpr"), descending=True, maintain_order=True)
+    shares = ", ".join(
+        f"{row['drug_class']} {releasable_share(row['adherent'], row['patients'])}"
+        for row in most_used.head(CLASSES_IN_THE_HEADLINE).to_dicts()
     )
+    headline = (
+        f"Patients with a PDC of {settings.threshold:.2f} or more{which}, in the most used classes: {shares}."
+    )
+    sections.append(_method(settings))
+    return Report("Adherence", [lead, *record["input_summary"]], sections, footer(record), headline)
 
 
 def _classes(classes: pl.DataFrame, which: str, settings: AdherenceSettings) -> Section:

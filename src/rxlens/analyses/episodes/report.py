@@ -38,7 +38,7 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
     settings = EpisodeSettings.gather(**record["settings"])
     classes = tables["class_summary"].collect().sort("patients", "drug_class", descending=[True, False])
     large = classes.filter(pl.col("patients") >= SMALLEST_CELL)
-    summary, sections = [TOO_FEW], []
+    summary, headline, sections = [TOO_FEW], TOO_FEW, []
     if len(large):
         summary = [
             f"What {record['counts']['patients']:,} patients took, and when it changed.",
@@ -47,11 +47,18 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         sections.append(_classes(large.head(MOST_CLASSES_LISTED), len(classes)))
         # The paths are richest where most patients change drugs.
         varied = large.sort(pl.col("with_switch") + pl.col("with_add"), descending=True, maintain_order=True)
+        first = varied.row(0, named=True)
+        switched, added = (
+            releasable_share(first[f"with_{name}"], first["patients"]) for name in ("switch", "add")
+        )
+        headline = (
+            f"Treatment changes most among the {first['patients']:,} patients on {first['drug_class']}. "
+            f"Switched a drug: {switched}. Added one: {added}."
+        )
         drawn = varied["drug_class"].head(MOST_CLASSES_DRAWN)
         sections += [_one_class(tables, name, number) for number, name in enumerate(drawn, start=1)]
-    return Report(
-        "Treatments and episodes", summary, [*sections, _method(settings, record["rule"])], footer(record)
-    )
+    sections.append(_method(settings, record["rule"]))
+    return Report("Treatments and episodes", summary, sections, footer(record), headline)
 
 
 def _classes(listed: pl.DataFrame, all_classes: int) -> Section:

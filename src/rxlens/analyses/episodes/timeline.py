@@ -1,6 +1,6 @@
 """One patient's fills, and the treatments made from them. It is for served pages, never for the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import cycle
@@ -35,8 +35,8 @@ class Timelines:
         self.patients = tables["patients"].with_row_index("key").collect()
         self._ends = self.patients.select(pl.col(TABLES).cast(pl.Int64).cum_sum())
 
-    def of(self, key: int) -> list[ClassTimeline]:
-        """The class with the most fills first."""
+    def of(self, key: int, dates: Sequence[date] = ()) -> tuple[list[ClassTimeline], tuple[date, date]]:
+        """The class with the most fills first, and the days drawn. Those take in `dates` too."""
         rows = {}
         for name in TABLES:
             count = self.patients[name][key]
@@ -49,7 +49,7 @@ class Timelines:
             )
             .row(0)
         )
-        days = first - MARGIN, max(last, *rows["episodes"]["end_date"]) + MARGIN
+        days = days_around([first, last, *rows["episodes"]["end_date"], *dates])
         classes = (
             rows["fills"]["drug_class"].value_counts().sort("count", "drug_class", descending=[True, False])
         )
@@ -58,7 +58,21 @@ class Timelines:
                 name, number, {table: held.filter(drug_class=name) for table, held in rows.items()}, days
             )
             for number, name in enumerate(classes["drug_class"], start=1)
-        ]
+        ], days
+
+
+def days_around(dates: Sequence[date]) -> tuple[date, date]:
+    return min(dates) - MARGIN, max(dates) + MARGIN
+
+
+def dated_layout(days: tuple[date, date], y_axis: dict[str, Any]) -> dict[str, Any]:
+    """Figures with the same `days` line up, one above another."""
+    return {
+        "yaxis": y_axis | {"automargin": False, "fixedrange": True},
+        "xaxis": {"type": "date", "range": [day.isoformat() for day in days]},
+        "margin": {"l": 180, "r": 10, "t": 24, "b": 10},
+        "showlegend": False,
+    }
 
 
 def _timeline(
@@ -145,14 +159,7 @@ def _figure(
         "line": {"color": GRID},
     }
     names += ["", "Treatments", "Episodes"]
-    layout: dict[str, Any] = {
-        "yaxis": named_rows(names, 26) | {"automargin": False, "fixedrange": True},
-        "xaxis": {"type": "date", "range": [day.isoformat() for day in days]},
-        "margin": {"l": 180, "r": 10, "t": 24, "b": 10},
-        "barmode": "overlay",
-        "showlegend": False,
-        "shapes": [rule],
-    }
+    layout = dated_layout(days, named_rows(names, 26)) | {"barmode": "overlay", "shapes": [rule]}
     return Figure(name, "", traces, layout=layout, height=60 + 20 * len(names), is_wide=True)
 
 

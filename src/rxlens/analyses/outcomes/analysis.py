@@ -140,6 +140,8 @@ def _attrition(dataset: Dataset, criteria: Criteria, left: Sequence[int], intake
     table = pl.DataFrame(
         {"criterion": steps, "patients": [dataset.contents["counts"]["patients"], *map(int, left)]}
     )
+    if not left[0] and intake.set_aside:
+        raise InputError(f"No fill of the class is left to analyse. Set aside: {by_cause(intake.set_aside)}.")
     if not left[-1]:
         listed = "".join(f"\n{patients:>12,}  {criterion}" for criterion, patients in table.rows())
         aside = f"\nFills set aside: {by_cause(intake.set_aside)}." * bool(intake.set_aside)

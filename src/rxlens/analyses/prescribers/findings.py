@@ -10,6 +10,7 @@ from rxlens.analyses.prescribers.names import criterion_title
 from rxlens.analyses.prescribers.ranking import Ranker
 from rxlens.analyses.prescribers.settings import PrescriberSettings
 from rxlens.claims import Intake
+from rxlens.results.report import counted
 
 RANKINGS = {
     "evidence": "the evidence against peers",
@@ -32,8 +33,8 @@ def findings(
 ) -> list[str]:
     chosen, unranked = leads.filter("is_lead"), leads["rank"].null_count()
     lines = [
-        f"{_count(len(chosen), 'lead')} among {_count(len(leads), 'prescriber')} in "
-        f"{_count(len(ranker.periods), 'period')}, ranked by {RANKINGS[settings.ranking]}."
+        f"{counted(len(chosen), 'lead')} among {counted(len(leads), 'prescriber')} in "
+        f"{counted(len(ranker.periods), 'period')}, ranked by {RANKINGS[settings.ranking]}."
     ]
     if settings.ranking == "evidence" and chosen["criterion"].count():
         kinds = chosen["criterion"].drop_nulls().value_counts()
@@ -60,7 +61,7 @@ def _not_checked(ranker: Ranker, documents: Documents) -> list[str]:
     missing = [why for name, why in needs.items() if name not in ranker.criteria]
     lines = [f"Not checked: {', '.join(missing)}."] if missing else []
     if documents.risk_imputed:
-        lines.append(f"A risk score was imputed for {_count(documents.risk_imputed, 'prescriber-period')}.")
+        lines.append(f"A risk score was imputed for {counted(documents.risk_imputed, 'prescriber-period')}.")
     return lines
 
 
@@ -72,16 +73,16 @@ def _about_model(groups: Groups) -> list[str]:
     lines = []
     if unseen.words:
         lines.append(
-            f"The stored model has not seen {_count(unseen.words, 'drug')} "
+            f"The stored model has not seen {counted(unseen.words, 'drug')} "
             f"({unseen.word_count_share:.1%} of claims); the mix of groups leaves them out."
         )
     if unseen.levels:
-        lines.append(f"For {_count(len(unseen.levels), 'new period')} it used its nearest earlier one.")
+        lines.append(f"For {counted(len(unseen.levels), 'new period')} it used its nearest earlier one.")
     for name, count in unseen.covariates.items():
         if count:
             lines.append(
                 f"It gave the average effect of {name.replace('_', ' ')} to "
-                f"{_count(count, 'prescriber-period')} with a new or missing one."
+                f"{counted(count, 'prescriber-period')} with a new or missing one."
             )
     return lines
 
@@ -102,7 +103,3 @@ def describe_model(groups: Groups, documents: Documents) -> dict[str, Any]:
             "bound": fit.bounds[-1],
         }
     return described
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

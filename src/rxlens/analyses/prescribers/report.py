@@ -10,13 +10,14 @@ from rxlens.analyses.prescribers.view import View
 from rxlens.claims.totals import exact_sum
 from rxlens.results import Listing, Report, Section
 from rxlens.results.disclosure import WITHHELD, coarse, is_small, withheld
-from rxlens.results.report import footer, shown
+from rxlens.results.report import footer, rough, shown
 
 MOST_LEADS_LISTED = 100
 MARKED = 3
 
 LEAD_COLUMNS = ("Rank", "Prescriber", "Specialty", "Claims", "Score", "Stability", "Why")
 LEAD_NUMBERS = {"Rank", "Claims", "Score", "Stability"}
+TOO_FEW_FOR_A_REASON = "Rests on too few patients to show."
 NOT_AN_ACCUSATION = (
     "A lead is a reason to look, not an accusation. A subspecialty or an unusual patient population "
     "often explains one."
@@ -46,7 +47,11 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         _data(view),
         _method(view),
     ]
-    return Report("Prescriber leads", record["findings"], sections, footer(record))
+    facts = {"Prescriber leads": shown(len(leads.filter("is_lead")))} if leads["rank"].count() else {}
+    if at_stake := float(visible.filter("is_lead")["at_stake"].sum()):
+        facts["At stake with them"] = rough(at_stake, view.currency)
+    headline = " ".join(line for line in record["findings"][:2] if not line.startswith(("Files", "Rows")))
+    return Report("Prescriber leads", record["findings"], sections, footer(record), headline, facts)
 
 
 def lead_cells(lead: Mapping[str, Any]) -> list[str]:
@@ -67,7 +72,7 @@ def lead_cells(lead: Mapping[str, Any]) -> list[str]:
 def _releasable_cells(lead: Mapping[str, Any]) -> list[str]:
     rank, who, specialty, claims, *judgement = lead_cells(lead)
     if lead["is_hidden"]:
-        return [rank, who, specialty, WITHHELD, WITHHELD, WITHHELD, "Rests on too few patients to show."]
+        return [rank, who, specialty, WITHHELD, WITHHELD, WITHHELD, TOO_FEW_FOR_A_REASON]
     if lead["has_small_cell"]:
         claims = f"about {shown(lead['rough_claims'])}"
     return [rank, who, specialty, claims, *judgement]

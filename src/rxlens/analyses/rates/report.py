@@ -55,7 +55,12 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         "Canonical rates",
         record["findings"],
         [*sections, Section("Method", method(settings))],
-        footer({**record, "inputs": record["inputs"][:MOST_FILES]}),
+        footer(record),
+        next(
+            (line for line in record["findings"] if "canonical rates." in line),
+            " ".join(record["findings"][:2]),
+        ),
+        {"Canonical rates": shown(int(decisions["rates"].sum()))} if len(decisions) else {},
     )
 
 

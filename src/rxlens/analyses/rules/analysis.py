@@ -19,6 +19,7 @@ from rxlens.analyses.rules.stream import EVENTS, UNOBSERVED, Stream, Streams, la
 from rxlens.analyses.rules.survey import survey
 from rxlens.analyses.rules.tables import COLUMNS, tables_of
 from rxlens.claims.dataset import open_claims
+from rxlens.claims.drugs.resolving import Drug
 from rxlens.claims.intake import by_cause
 from rxlens.engine import Engine, run_step
 from rxlens.errors import InputError
@@ -26,6 +27,7 @@ from rxlens.kernels import Integers, sum_by
 from rxlens.reading import Inputs
 from rxlens.results import Result
 from rxlens.results.record import run_record
+from rxlens.supply.classes import Catalog
 
 ANALYSIS = "rules"
 NEEDS = ("patient_id", "fill_date")
@@ -71,6 +73,7 @@ def analyse(inputs: Inputs, settings: RuleSettings, engine: Engine, work: Path) 
     )
     tables |= {
         "bins": _bins(source, with_item.sum(axis=0)),
+        "consequents": _consequents(source.study.catalog, account.resolved),
         "drugs": account.drugs,
         "rejected": intake.rejected,
     }
@@ -109,6 +112,14 @@ def _bins(source: Source, patients: Integers) -> pl.DataFrame:
     ]
     table = pl.DataFrame(rows, dict.fromkeys(("variable", "unit", "source", "bin"), str), orient="row")
     return table.with_columns(patients=patients[: len(table)])
+
+
+def _consequents(catalog: Catalog, products: Sequence[Drug]) -> pl.DataFrame:
+    """The classes that each drug's fills count in."""
+    names = pl.Series(["/".join(drug.ingredients) for drug in products], dtype=pl.String)
+    owners = np.arange(len(products)).repeat(np.diff(catalog.product_items))
+    classes = pl.Series(catalog.classes, dtype=pl.String)[catalog.item_class]
+    return pl.DataFrame({"drug": names[owners], "consequent": classes}).unique().sort(pl.all())
 
 
 def _about_costs(source: Source, blank: Counter[str], levels: pl.DataFrame) -> list[str]:

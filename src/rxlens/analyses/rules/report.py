@@ -10,7 +10,7 @@ from rxlens.analyses.rules.settings import RuleSettings
 from rxlens.analyses.rules.wording import COSTS, amount, measures, method, profile_name, question
 from rxlens.results import Listing, Report, Section
 from rxlens.results.disclosure import SMALLEST_CELL, TOO_FEW, WITHHELD, releasable_share, withheld
-from rxlens.results.report import footer, shown
+from rxlens.results.report import counted, footer, shown
 
 TITLE = "Profiles and their drug costs"
 MOST_PROFILES, MOST_RULES, MOST_VARIABLES, MOST_BINS = 10, 25, 24, 12
@@ -34,7 +34,22 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         sections.append(_figures(tables, settings))
     sections += _bins(tables["bins"].collect())
     summary = [question(settings), *record["findings"][:2], *record["input_summary"]]
-    return Report(TITLE, summary, [*sections, how], footer(record))
+    return Report(TITLE, summary, [*sections, how], footer(record), _headline(rules.collect()))
+
+
+def _headline(rules: pl.DataFrame) -> str:
+    if not len(rules):
+        return "No rule was found."
+    first = rules.sort("ec", "patients", descending=True, nulls_last=True, maintain_order=True).row(
+        0, named=True
+    )
+    cost = f", at an expected {shown(first['ec'])} for each patient with the profile" * (
+        first["ec"] is not None
+    )
+    return (
+        f"{counted(len(rules), 'rule')}. The {'costliest' if cost else 'commonest'}: "
+        f"{' and '.join(profile_name(first).splitlines())} goes with {first['consequent']}{cost}."
+    )
 
 
 def _strata(strata: pl.DataFrame) -> Section:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,7 +30,7 @@ from rxlens.claims import Intake
 from rxlens.claims.dataset import Dataset, open_claims
 from rxlens.claims.dataset.stored import CODED
 from rxlens.claims.drugs.resolving import drugs_table, resolve
-from rxlens.claims.schemas import CLAIMS, DRUG_PAIRS
+from rxlens.claims.schemas import DRUG_PAIRS
 from rxlens.engine import Engine, stream_step
 from rxlens.errors import InputError
 from rxlens.reading import Inputs
@@ -44,11 +43,11 @@ ANALYSIS = "screen"
 
 def analyse(inputs: Inputs, settings: ScreenSettings, engine: Engine, work: Path) -> Result:
     stored = Model.open(settings.model) if settings.model else None
-    asked, usual = settings.categories, USUAL_CATEGORIES * (not settings.is_paper)
+    asked, usual = settings.categories, _usual_categories(settings, stored)
     if stored:
         stored.check_use(settings)
-        settings, usual = replace(settings, medicine=stored.medicine), tuple(stored.counts.categories)
-    keep = tuple(name for name in (*asked, *usual) if name not in CODED)
+        settings = replace(settings, medicine=stored.medicine)
+    keep = columns_to_keep(settings)
     dataset = open_claims(inputs, (), replace(settings, keep=keep), engine, work, names_claims=False)
     _check_columns(dataset)
     drugs = resolve(dataset)
@@ -60,7 +59,7 @@ def analyse(inputs: Inputs, settings: ScreenSettings, engine: Engine, work: Path
     model = replace(model, pairs=list(dict.fromkeys(map(tuple, pairs))))
     coding, scoring, nearly_from = _coding(source, model.counts), None, np.inf
     if not settings.is_paper:
-        is_known = all(file["sha256"] in model.sources for file in _claims_files(dataset))
+        is_known = all(file["sha256"] in model.sources for file in dataset.claims_files)
         scorer = Scorer(model.counts, own=int(settings.counts_the_files or is_known))
         histograms = stream_step(
             "Scoring", engine, partial(passes.weigh_bucket, coding, scorer), dataset.buckets
@@ -96,8 +95,14 @@ def analyse(inputs: Inputs, settings: ScreenSettings, engine: Engine, work: Path
     return replace(Result.of_parts(parts, tables, record, build_report), attachments={MODEL_FILE: model.save})
 
 
-def _claims_files(dataset: Dataset) -> list[dict[str, Any]]:
-    return [file for file in dataset.intake.inputs if file["table"] == CLAIMS.name]
+def columns_to_keep(settings: ScreenSettings) -> tuple[str, ...]:
+    """Those that loading would otherwise drop from the claims."""
+    usual = _usual_categories(settings, Model.open(settings.model) if settings.model else None)
+    return tuple(name for name in (*settings.categories, *usual) if name not in CODED)
+
+
+def _usual_categories(settings: ScreenSettings, stored: Model | None) -> tuple[str, ...]:
+    return tuple(stored.counts.categories) if stored else USUAL_CATEGORIES * (not settings.is_paper)
 
 
 def _check_columns(dataset: Dataset) -> None:
@@ -105,7 +110,7 @@ def _check_columns(dataset: Dataset) -> None:
     if "prescription_id" not in columns and (
         missing := [[n] for n in ("patient_id", "fill_date") if n not in columns]
     ):
-        name = _claims_files(dataset)[0]["name"]
+        name = dataset.claims_files[0]["name"]
         raise InputError(
             lacking(name, missing, "Screening needs prescription_id, or else patient_id and fill_date.")
         )
@@ -115,7 +120,7 @@ def _count(
     source: passes.Source, dataset: Dataset, stored: Model | None, settings: ScreenSettings, engine: Engine
 ) -> tuple[Model, Intake]:
     """The model to check against. One that takes in these files has no histogram yet."""
-    files = [file for file in _claims_files(dataset) if file["sha256"]]
+    files = [file for file in dataset.claims_files if file["sha256"]]
     again = [file["name"] for file in files if stored and file["sha256"] in stored.sources]
     if again and settings.update:
         raise InputError(

@@ -66,9 +66,9 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         _thresholds(tables["thresholds"].collect(), total),
         _method(settings, record),
     ]
-    return Report(
-        TITLE, [lead, CAUTION, *_about_the_model(record), *record["input_summary"]], sections, footer(record)
-    )
+    summary = [lead, CAUTION, *_about_the_model(record), *record["input_summary"]]
+    headline = " ".join([lead, *audit.headline(tables, record["audit"])])
+    return Report(TITLE, summary, sections, footer(record), headline, {"Flagged prescriptions": flagged})
 
 
 def _rule(settings: ScreenSettings) -> str:

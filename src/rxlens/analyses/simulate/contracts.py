@@ -21,6 +21,13 @@ SHARES = {"CPT": 0.8, "MS-DRG": 0.1, "HCPCS": 0.1}
 BENCHMARKS, MARKUPS, SWAY = np.array([400, 12_000, 30]), np.array([2.8, 2.6, 1.6]), np.array([1, 0.8, 0.35])
 CONTRACT_SPREAD, NOISE = 0.08, 0.15
 POSTED, WRONG, SMALLEST_ERROR, LARGEST_ERROR = 0.92, 0.25, 1.3, 3.0
+# The first drugs are ones that the simulated plan has too, under their real codes, which are each for 1 mg.
+NAMED_DRUGS = {
+    "J0616": "Metoprolol tartrate injection",
+    "J1944": "Aripiprazole injection",
+    "J2358": "Olanzapine injection",
+    "J2405": "Ondansetron injection",
+}
 AS_PERCENT, AS_PER_DIEM, MG_IN_A_VIAL = 0.15, 0.3, 100
 
 
@@ -31,10 +38,11 @@ def contracts(settings: PlanSettings) -> pl.DataFrame:
     # There are only so many DRGs and J codes.
     kind[((number := np.arange(settings.codes) - np.searchsorted(kind, kind)) >= 998) & (kind > 0)] = 0
     number = np.where(kind == 0, np.arange(settings.codes), number)
+    drug_codes = [*NAMED_DRUGS, *(f"J{4_000 + n}" for n in range(998))]
     codes = pl.DataFrame(
         {
             "code": [
-                (f"{10_000 + n}", f"{n + 1:03d}", f"J{1_000 + n}")[each]
+                (f"{10_000 + n}", f"{n + 1:03d}", drug_codes[n % len(drug_codes)])[each]
                 for each, n in zip(kind, number, strict=True)
             ],
             "code_type": pl.Series(list(SHARES))[kind],
@@ -89,6 +97,9 @@ def contracts(settings: PlanSettings) -> pl.DataFrame:
             gross=(4 * usual * np.exp(own[hospital])).round(0) + 1,
         )
         .with_columns(
+            description=pl.col("code").replace_strict(
+                NAMED_DRUGS, default=pl.format("Simulated service {}", "code")
+            ),
             provider=pl.format("Simulated Hospital {}", "hospital"),
             ein=(pl.col("hospital") + 990_000_000).cast(pl.String),
             npi=pl.col("hospital") + 9_000_000_000,

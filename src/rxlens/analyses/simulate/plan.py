@@ -25,6 +25,7 @@ from rxlens.analyses.simulate.prescribing import prescribe
 from rxlens.analyses.simulate.providers import Providers
 from rxlens.analyses.simulate.refilling import refill
 from rxlens.analyses.simulate.settings import PlanSettings
+from rxlens.analyses.simulate.totals import simulate_totals
 from rxlens.analyses.simulate.truth import true_changes, true_regimens
 from rxlens.kernels import blocks
 
@@ -39,6 +40,11 @@ class Block:
 
 def simulate_plan(settings: PlanSettings) -> Iterator[Block]:
     """Blocks of patients, so that memory does not grow with the plan. Only the first has the prescribers."""
+    if settings.kind == "totals":
+        years = range(settings.first_year, settings.first_year + settings.years)
+        for each in simulate_totals(years=years, seed=settings.seed):
+            yield Block({"totals": each.totals, "prescribers": each.prescribers}, {"planted": each.truth})
+        return
     if settings.kind != "plan":
         for number, patients in enumerate(
             blocks(settings.patients, PATIENT_YEARS_IN_A_BLOCK // settings.years)
@@ -102,6 +108,6 @@ def write_plan(settings: PlanSettings, folder: Path) -> dict[str, int]:
                         )
                     writers[name].write_table(arrow)
                 rows[name] += len(table)
-            advance(len(block.tables["patients"]))
+            advance(len(block.tables.get("patients", ())))
             del block, files  # Or they would be held while the next block is made.
     return dict(rows)

@@ -81,7 +81,7 @@ def _as_hospitals_post(rates: pl.DataFrame) -> pl.DataFrame:
     rate, is_vial = pl.col("hospital_rate"), pl.col("form") == "vial"
     amount = pl.when(is_vial).then(MG_IN_A_VIAL).otherwise(1)
     of_an_item = [
-        pl.format("Simulated service {}", "code"),
+        pl.col("description"),
         pl.col("code"),
         pl.col("code_type"),
         SETTING,
@@ -186,12 +186,11 @@ def _payer_json(rates: pl.DataFrame, day: str, *, has_references: bool) -> Itera
     )
     items = (
         rates.with_columns(negotiated_rates=pl.struct(who, negotiated_prices=pl.concat_list(price)))
-        .group_by(billing_code_type="code_type", billing_code="code", maintain_order=True)
+        .group_by(billing_code_type="code_type", billing_code="code", name="description", maintain_order=True)
         .agg("negotiated_rates")
         .select(
             pl.struct(
                 pl.lit("ffs").alias("negotiation_arrangement"),
-                pl.format("Simulated service {}", "billing_code").alias("name"),
                 pl.all(),
             ).struct.json_encode()
         )

@@ -8,10 +8,10 @@ from rxlens.settings import Declared, setting
 
 @dataclass(frozen=True, kw_only=True)
 class PlanSettings(Declared):
-    kind: Literal["plan", "diabetic", "diabetic-unlinked", "prices"] = setting(
+    kind: Literal["plan", "diabetic", "diabetic-unlinked", "totals", "prices"] = setting(
         "plan",
-        "A whole health plan; diabetic patients whose treatment follows their measurements, or does not; or "
-        "hospitals' and payers' price files.",
+        "A whole health plan; diabetic patients whose treatment follows their measurements, or does not; "
+        "yearly totals of 1,600 prescribers; or hospitals' and payers' price files.",
         section="Plan",
     )
     patients: int = setting(

@@ -30,11 +30,9 @@ def recognise(
     so.
     """
     named = flattened(inputs)
-    for item in named:
-        if is_result(item):
-            raise InputError(
-                f"{item} holds a result. Name the claims that it came from, or one of its tables."
-            )
+    if len(named) == 1 and isinstance(named[0], Dataset):
+        return named, []
+    refuse_results(named)
     folders = {Path(item).expanduser().resolve() for item in named if is_dataset(item)}
     others = [item for item in named if not is_dataset(item)]
     kept = {KEPT + column_name(header): header for header in settings.keep}
@@ -42,6 +40,11 @@ def recognise(
     known = [each for each in known if wide or each.schema != WIDE_MEASUREMENTS]
     tables = open_tables(others, known, settings) if others or not folders else []
     return [Dataset.open(folder) for folder in sorted(folders)], tables
+
+
+def refuse_results(named: Sequence[object]) -> None:
+    for item in filter(is_result, named):
+        raise InputError(f"{item} holds a result. Name the claims that it came from, or one of its tables.")
 
 
 def build_dataset(inputs: Inputs, settings: Settings, engine: Engine, folder: Path) -> Dataset:
@@ -71,7 +74,7 @@ def open_claims(
 
 def check_claims(stored: Sequence[Dataset], tables: Sequence[Table], needs: Sequence[str]) -> None:
     """Refuse claims that lack a column which the analysis `needs`, before any is read."""
-    claims = [(d.folder.name, d.contents["columns"]) for d in stored if d.contents["columns"]]
+    claims = [(d.claims_files[0]["name"], d.contents["columns"]) for d in stored if d.contents["columns"]]
     claims += [(t.name, list(t.header.positions)) for t in tables if t.layout.schema == CLAIMS]
     if not claims:
         name, found = (tables[0].name, tables[0].header.positions) if tables else (stored[0].folder.name, {})

@@ -1,7 +1,6 @@
 """A dataset on disk, whole or one bucket at a time."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rxlens.claims.intake import Intake, by_cause
+from rxlens.claims.schemas import CLAIMS
 from rxlens.errors import InputError
 from rxlens.kernels import Integers
 from rxlens.storage import OwnedFolder
@@ -122,6 +122,10 @@ class Dataset:
         return {"contents": self.contents, "side_tables": side, **self.intake.record}
 
     @property
+    def claims_files(self) -> list[dict[str, Any]]:
+        return [file for file in self.intake.inputs if file["table"] == CLAIMS.name]
+
+    @property
     def filled_columns(self) -> set[str]:
         """Those of the claims that hold any value."""
         fills = self.contents["counts"]["fills"]
@@ -140,14 +144,14 @@ class Dataset:
     def names(self) -> pl.Series:
         return pl.read_parquet(self.folder / "names.parquet", glob=False).to_series()
 
-    def account_for(self, set_aside: Counter[str]) -> Intake:
+    def account_for(self, set_aside: Mapping[str, int]) -> Intake:
         """With the fills that an analysis set aside, which must not be all of them."""
         fills = self.contents["counts"]["fills"]
         if not self.intake.rows["read"]:
             raise InputError(f"{self.intake.inputs[0]['name']}: there are no rows under the header.")
         if not fills:
             raise InputError("\n".join(["No fills are left to analyse.", *self.intake.summary()]))
-        if set_aside.total() == fills:
+        if sum(set_aside.values()) == fills:
             raise InputError(f"0 of {fills:,} fills are left to analyse. Set aside: {by_cause(set_aside)}.")
         return self.intake.counting(set_aside=set_aside)
 

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from rxlens.analyses.episodes.learning.dose_graph import HEIGHT, WIDTH, dose_graph
 from rxlens.results.exports import write_csv
 from rxlens.results.report import shown
+from rxlens.web.frame import download
 from rxlens.web.review.sessions import Call
-from rxlens.web.site import download
 
 # A longer history is cut to this many fills on each side of the pair.
 MOST_FILLS_AROUND = 300

@@ -14,7 +14,7 @@ from starlette.responses import RedirectResponse, Response
 from rxlens.analyses.episodes.learning.workshop import Workshop
 from rxlens.errors import InputError
 from rxlens.labels import VERDICTS
-from rxlens.web.site import form_of, render
+from rxlens.web.frame import form_of, render
 
 
 class Sessions:

@@ -13,8 +13,8 @@ from rxlens.claims.intake import by_cause
 from rxlens.errors import InputError
 from rxlens.labels import agreement
 from rxlens.trees import Node
+from rxlens.web.frame import download
 from rxlens.web.review.sessions import Call
-from rxlens.web.site import download
 
 MOST_PAIRS_LISTED, MOST_SPLITTERS = 100, 12
 INDECISIVE = 0.8

@@ -34,7 +34,7 @@ function onInput({ target }) {
 }
 
 async function fetchText(path, query) {
-  const response = await fetch(`${path}?${query}`).catch(() => null);
+  const response = await fetch(`${document.body.dataset.base}${path}?${query}`).catch(() => null);
   const text = response ? await response.text() : "The server has stopped. Run rxlens serve again.";
   fault.hidden = Boolean(response?.ok);
   fault.textContent = response?.ok ? "" : text;
@@ -51,8 +51,8 @@ async function refresh() {
     shown = String(address);
     const html = await fetchText("/leads", shown);
     if (html === null) continue;
-    history.replaceState(null, "", `/?${shown}`);
-    for (const link of document.querySelectorAll("nav a")) link.search = shown;
+    history.replaceState(null, "", `?${shown}`);
+    for (const link of document.querySelectorAll("nav a.own")) link.search = shown;
     for (const plot of results.querySelectorAll(".plot")) Plotly.purge(plot);
     results.innerHTML = html;
     linkPlots(await drawFigures(results));

@@ -19,7 +19,7 @@ async function redraw() {
   history.replaceState(null, "", `?${query}`);
   numbers.search = query;
   try {
-    const response = await fetch(`/figure?${query}`);
+    const response = await fetch(`${document.body.dataset.base}/figure?${query}`);
     const answer = await response.text();
     if (asked !== latest) return; // A later view is on its way.
     if (!response.ok) throw new Error(answer);

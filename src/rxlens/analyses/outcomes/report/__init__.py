@@ -49,6 +49,21 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         methods(study),
     ]
     lead = "Who starts on which drug, how long they stay on it, and at what cost, by intent to treat."
-    return Report(
-        f"Outcomes of {study.drug_class}", [lead, CAUTION, *record["input_summary"]], sections, footer(record)
+    summary = [lead, CAUTION, *record["input_summary"]]
+    return Report(f"Outcomes of {study.drug_class}", summary, sections, footer(record), _headline(study))
+
+
+def _headline(study: Study) -> str:
+    ratios = study.estimates("cox", stratum=EVERYONE, outcome="discontinuation", variable=GROUP)
+    if not len(ratios):
+        return f"New users of {study.drug_class} were followed, but their first drugs could not be compared."
+    sooner, later = (
+        ", ".join(ratios.filter(is_clear)["level"]) for is_clear in (pl.col("lower") > 1, pl.col("upper") < 1)
+    )
+    found = [
+        f"those on {names} stop {when}" for names, when in ((sooner, "sooner"), (later, "later")) if names
+    ]
+    return (
+        f"Among new users of {study.drug_class}, against those who start on {study.reference}, "
+        f"{', and '.join(found) or 'no group clearly stops sooner or later'}."
     )

@@ -51,7 +51,7 @@ class Read:
 def read_files(inputs: Inputs, settings: RateSettings, engine: Engine, work: Path) -> Read:
     found = recognise(inputs, settings)
     jobs = [Job(file, file.path, what) for file, what in found.documents]
-    jobs += [Job(cells, path, _what(_tall(cells))) for cells, path in found.tables]
+    jobs += [Job(cells, source.path, _what(_tall(cells))) for cells, source in found.tables]
     jobs = [
         replace(job, stem=work / str(number))
         for number, job in enumerate(sorted(jobs, key=lambda job: job.source.name))

@@ -35,25 +35,30 @@ GLANCE_BYTES = 2**16
 @dataclass(frozen=True)
 class Recognised:
     documents: list[tuple[sources.File, str]]  # Each with what it is.
-    tables: list[tuple[Cells, Path | None]]
+    tables: list[tuple[Cells, sources.File | sources.Frame]]
+
+
+class OtherJsonError(InputError):
+    """The file is sound JSON of some other kind."""
 
 
 def recognise(inputs: Inputs, settings: Settings) -> Recognised:
     documents, others = [], []
-    for source in sources.find_sources(
-        [_with_subfolders(item) for item in sources.flattened(inputs)], SUFFIXES
-    ):
-        if (
-            isinstance(source, sources.File)
-            and source.path.name == MANIFEST
-            and SIMULATION_FORMAT.describes(source.path)
-        ):
-            continue
-        if isinstance(source, sources.File) and (what := _as_json(source)):
+    for source in find_files(inputs):
+        if isinstance(source, sources.File) and (what := as_json(source)):
             documents.append((source, what))
         else:
             others.append(source)
     return Recognised(documents, open_cells(others, LAYOUTS, settings))
+
+
+def find_files(inputs: Inputs) -> list[sources.File | sources.Frame]:
+    found = sources.find_sources([_with_subfolders(item) for item in sources.flattened(inputs)], SUFFIXES)
+    return [
+        source
+        for source in found
+        if not (source.path and source.path.name == MANIFEST and SIMULATION_FORMAT.describes(source.path))
+    ]
 
 
 def _with_subfolders(item: Inputs) -> Inputs:
@@ -69,7 +74,7 @@ def _with_subfolders(item: Inputs) -> Inputs:
     return item if has_files or not below else [_with_subfolders(entry) for entry in below]
 
 
-def _as_json(file: sources.File) -> str | None:
+def as_json(file: sources.File) -> str | None:
     if file.suffix in sources.WORKBOOK_SUFFIXES + sources.PARQUET_SUFFIXES + sources.SAS_SUFFIXES:
         return None
     with closing(text_blocks(file, lambda _: None, size=GLANCE_BYTES, is_limited=False)) as blocks:  # type: ignore[type-var]
@@ -88,6 +93,6 @@ def _as_json(file: sources.File) -> str | None:
         for piece in pieces_of(file.name, chain([first], blocks), {key: {} for key in JSON_FILES}):
             if met := [what for key, what in JSON_FILES.items() if piece.has(key)]:
                 return met[0]
-    raise InputError(
+    raise OtherJsonError(
         f"{file.name} is JSON, but no price file: it has neither standard_charge_information nor in_network."
     )

@@ -40,6 +40,16 @@ def findings(tables: Mapping[str, pl.DataFrame], record: Mapping[str, Any]) -> l
     return lines + _gaps(record) + _not_checked(record)
 
 
+def headline(tables: Mapping[str, pl.LazyFrame], audit: Mapping[str, Any]) -> list[str]:
+    """Only counts that the report's own table shows."""
+    each = [
+        f"{counts[0]:,} for {TITLES[measure]}"
+        for measure, *counts in (tables["measure_summary"].collect().rows() if audit["counts"] else ())
+        if counts[0] and not withheld(counts)[0]
+    ]
+    return [f"Patients to review: {', '.join(each)}."] * bool(each) + _not_checked(audit)
+
+
 def sections(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) -> list[Section]:
     audit, ours = record["audit"], {field.name for field in fields(AuditSettings)}
     settings = AuditSettings.gather(**{name: v for name, v in record["settings"].items() if name in ours})
