@@ -73,7 +73,7 @@ class TestLocalMode:
         assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
 
     def test_summaries_come_in_order_over_several_waves_and_pieces(self, session):
-        sizes = [9 * 2**20, *range(20)]
+        sizes = [9 * 2**20, *range(80)]
         assert list(map(len, Spark(session).map(bytes, sizes))) == sizes
 
     def test_workers_without_the_folder_or_this_version_are_refused(self, session, tmp_path, monkeypatch):

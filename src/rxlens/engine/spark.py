@@ -4,10 +4,12 @@ Spark deals out the parts' numbers, and brings back their summaries. Rows go thr
 driver and the workers share, so Spark never shuffles, caches or logs one.
 """
 
+import math
 import os
 import pickle
 import shutil
 import sys
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +19,7 @@ from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -30,8 +33,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 URL_STARTS = ("local", "spark://", "sc://", "k8s://", "yarn")
-# The driver holds one wave's summaries at a time. With fewer parts, cores would idle at the end of each.
-PARTS_FOR_A_CORE = 8
+FIRST_PARTS_FOR_A_CORE, PARTS_FOR_A_CORE = 2, 32  # In a wave.
+LEAST_SECONDS_IN_A_BUNDLE = 2  # Starting one of Spark's tasks takes a tenth of a second.
 CONNECT_RETRIES = 5  # Some 20 seconds.
 PIECE_BYTES = 8 * 2**20  # Spark Connect refuses a message of 128 MB.
 
@@ -69,21 +72,31 @@ class Spark:
         return cls(session)
 
     def map(self, task: Callable[[Part], Summary], parts: Sequence[Part]) -> Iterator[Summary]:
+        """In waves, so that the driver holds few summaries. Each wave's times show how to bundle the next."""
+        cores = self._cores() if len(parts) > FIRST_PARTS_FOR_A_CORE else 1
+        waiting, for_a_core, bundle = list(parts), FIRST_PARTS_FOR_A_CORE, 1
+        while waiting:
+            wave, waiting = waiting[: cores * for_a_core], waiting[cores * for_a_core :]
+            seconds = []
+            for summary, taken in self._wave(task, wave, max(len(wave) // bundle, min(cores, len(wave)))):
+                seconds.append(taken)
+                yield summary
+            bundle = min(math.ceil(LEAST_SECONDS_IN_A_BUNDLE / max(median(seconds), 1e-3)), PARTS_FOR_A_CORE)
+            for_a_core = PARTS_FOR_A_CORE
+
+    def _wave(
+        self, task: Callable[[Part], Summary], parts: Sequence[Part], bundles: int
+    ) -> Iterator[tuple[Summary, float]]:
         import polars as pl
 
-        waiting = list(parts)
-        while waiting:
-            wave = PARTS_FOR_A_CORE * (self._cores() if len(waiting) > PARTS_FOR_A_CORE else 1)
-            some, waiting = waiting[:wave], waiting[wave:]
-            work = partial(_work, pickle.dumps((task, some, pl.Config.save(if_set=True))))
-            numbers = self.session.range(0, len(some), 1, len(some))
-            with _failing_plainly():
-                rows = numbers.mapInArrow(work, "part long, piece long, content binary").collect()
-            for _, pieces in groupby(sorted(rows, key=itemgetter(0, 1)), itemgetter(0)):
-                summary, fault = pickle.loads(b"".join(piece.content for piece in pieces))
-                if fault:
-                    raise fault
-                yield summary
+        work = partial(_work, pickle.dumps((task, parts, pl.Config.save(if_set=True))))
+        with _failing_plainly():
+            numbers = self.session.range(0, len(parts), 1, bundles)
+            rows = numbers.mapInArrow(work, "part long, piece long, content binary").collect()
+        for _, pieces in groupby(sorted(rows, key=itemgetter(0, 1)), itemgetter(0)):
+            if isinstance(answer := pickle.loads(b"".join(piece.content for piece in pieces)), Exception):
+                raise answer
+            yield answer
 
     def _cores(self) -> int:
         """Workers come and go. Unless told, Spark makes a partition for each core that it has now."""
@@ -97,16 +110,17 @@ def _work(packed: bytes, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Recor
     os.environ.setdefault("POLARS_MAX_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
     import polars as pl
 
+    task, parts, options = pickle.loads(packed)
     for number in (number for batch in batches for number in batch.column(0).to_pylist()):
         try:
-            task, parts, options = pickle.loads(packed)
             with pl.Config():
                 pl.Config.load(options)
-                content = pickle.dumps((task(parts[number]), None))
+                start = time.perf_counter()
+                content = pickle.dumps((task(parts[number]), time.perf_counter() - start))
         except (InputError, OSError, MemoryError) as fault:
-            content = pickle.dumps((None, fault))
+            content = pickle.dumps(fault)
         except Exception:  # noqa: BLE001
-            content = pickle.dumps((None, RuntimeError(traceback.format_exc())))
+            content = pickle.dumps(RuntimeError(traceback.format_exc()))
         for piece, start in enumerate(range(0, len(content), PIECE_BYTES)):
             row = {"part": [number], "piece": [piece], "content": [content[start : start + PIECE_BYTES]]}
             yield pa.record_batch(row)
