@@ -16,6 +16,10 @@ from rxlens.kernels import Workers
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
+# Routing requests would do too, but it turns the cache off, and each page would parse plotly.js anew.
+ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+OURS = ("http://127.0.0.1:", "file:", "data:", "blob:")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -94,7 +98,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         missing("Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=[ONLY_LOOPBACK])
 
 
 @pytest.fixture
@@ -104,10 +108,7 @@ def page(browser):
     page.on("pageerror", faults.append)
     page.on("dialog", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.route(
-        lambda url: not url.startswith(("http://127.0.0.1:", "file:")),
-        lambda route: (faults.append(route.request.url), route.abort()),
-    )
+    page.on("request", lambda request: request.url.startswith(OURS) or faults.append(request.url))
     yield page
     page.close()
     assert faults == []

@@ -9,7 +9,7 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 from keyword import iskeyword
@@ -64,28 +64,34 @@ class Declaration:
         if origin is None or origin is Literal:
             return self._one(value, self.kind)
         if origin is Mapping and isinstance(value, Mapping):
-            return {str(key): self._one(item, arguments[1]) for key, item in value.items()}
-        items = list(value) if isinstance(value, list | tuple | range) else [value]
+            return {str(key): self._entry(item, arguments[1]) for key, item in value.items()}
+        items = _as_list(value)
+        takes_several = origin is Mapping and arguments[1] in (object, tuple[str, ...])
         # Text may hold commas; numbers and fixed choices never do.
-        if arguments[-1 if origin is Mapping else 0] not in (str, object):
+        if not takes_several and arguments[-1 if origin is Mapping else 0] is not str:
             items = [part for item in items for part in str(item).split(",")]
         if origin is tuple:
             return tuple(self._one(item, arguments[0]) for item in items)
-        pairs = [str(item).partition("=") for item in items]
-        if not all(key.strip() and item.strip() for key, _, item in pairs):
-            raise InputError(f"{self.option} takes {self.metavar}.")
-        entries = {key.strip(): self._one(item.strip(), arguments[1]) for key, _, item in pairs}
-        if len(entries) < len(pairs):
-            raise InputError(f"{self.option} is given twice for one name.")
-        return entries
+        entries: dict[str, list[str]] = {}
+        for key, _, item in (str(item).partition("=") for item in items):
+            if not (key.strip() and item.strip()):
+                raise InputError(f"{self.option} takes {self.metavar}.")
+            if key.strip() in entries and not takes_several:
+                raise InputError(f"{self.option} is given twice for one name.")
+            entries.setdefault(key.strip(), []).append(item.strip())
+        return {key: self._entry(own if own[1:] else own[0], arguments[1]) for key, own in entries.items()}
+
+    def _entry(self, value: Any, kind: Any) -> Any:
+        """Of a mapping. An `object` is left for another setting to parse."""
+        if kind == tuple[str, ...]:
+            return tuple(map(str, _as_list(value)))
+        return value if kind is object else self._one(value, kind)
 
     def _one(self, value: Any, kind: Any) -> Any:
         if self.choices:
             if (choice := str(value).strip().lower()) not in self.choices:
                 raise InputError(f"{self.option} takes one of: {', '.join(self.choices)}.")
             return choice
-        if kind is object:
-            return value
         if kind is bool:
             if str(value).lower() not in ("true", "false"):
                 raise InputError(f"{self.option} is either true or false.")
@@ -133,10 +139,7 @@ class Declared:
         for name, value in ((_read_config(Path(config)) if config else {}) | keywords).items():
             name += "_" * iskeyword(name)  # Python cannot spell `from=`.
             if name not in declared:
-                hint = "".join(
-                    f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, declared, n=1)
-                )
-                faults.append(f'There is no setting "{name}".{hint}')
+                faults.append(f'There is no setting "{name}".{did_you_mean(name, declared)}')
                 continue
             try:
                 values[name] = declared[name].parse(value)
@@ -151,9 +154,10 @@ class Declared:
 class Settings(Declared):
     """What every analysis takes."""
 
-    column: Mapping[str, str] = setting(
+    column: Mapping[str, tuple[str, ...]] = setting(
         {},
-        "The header of a column that no layout knows, such as patient_id=MBR_NO. NAME=none ignores a column.",
+        "The header of a column that no layout knows, such as patient_id=MBR_NO. Give a name again for files "
+        "that spell it otherwise. NAME=none ignores a column.",
         section="Reading",
         metavar="NAME=HEADER",
     )
@@ -199,6 +203,14 @@ class EngineSettings(Settings):
 def column_name(header: str) -> str:
     """Of a column that no schema knows."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str:
+    return "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(given, known, n=1))
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
 def _read_config(path: Path) -> dict[str, Any]:

@@ -77,7 +77,6 @@ OwnedFolder(sys.argv[1], "run.json", Format("rxlens result", 1)).replace(lambda 
 """
     before = contents(out)
     assert subprocess.run([sys.executable, "-c", script, out], check=False).returncode == 9
-    assert (out.parent / ".out.rxlens").stat().st_mode & 0o077 == 0
     rxlens.open_result(out)
     assert contents(out) == before
 

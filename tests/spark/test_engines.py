@@ -62,7 +62,7 @@ class TestLocalMode:
     def test_a_timestamp_keeps_the_day_that_the_session_shows(self, session, tmp_path):
         session.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
         row = "'007' `patient.id`, 'Zoloft' drug, timestamp'2024-01-31 23:00:00' fill_date, 1.5BD cost"
-        loaded = rxlens.load(session.sql(f"SELECT {row}"), out=tmp_path / "d").fills.collect()
+        loaded = rxlens.load(session.sql(f"SELECT {row}, NULL age"), out=tmp_path / "d").fills.collect()
         assert loaded.select("patient_id", "fill_date", "cost").rows() == [("007", date(2024, 1, 31), 1.5)]
 
     def test_a_workers_fault_is_the_same_message_and_quotes_no_cell(self, session, tmp_path, capfd):

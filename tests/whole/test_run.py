@@ -2,10 +2,12 @@
 
 import json
 import re
+from contextlib import nullcontext
 
 import duckdb
 import polars as pl
 import pytest
+import xlsxwriter
 from helpers import assert_same
 from polars.testing import assert_frame_equal
 
@@ -127,7 +129,7 @@ def test_it_says_what_it_skipped_and_what_would_unlock_it(cli, few, tmp_path):
     assert "--rules antecedent=" in run.stdout
     for text in (run.stdout, report):
         assert "found no header for prescriber_id" in text
-        assert "headers not used: DS_QTY" in text
+        assert "headers not known: DS_QTY" in text
         assert "Not checked without" in text
     assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["screen"]
 
@@ -141,6 +143,9 @@ def test_it_says_what_it_skipped_and_what_would_unlock_it(cli, few, tmp_path):
         ({"screen": {"budgte": 0.1}}, 'screen: There is no setting "budgte". Did you mean "budget"'),
         ({"screen": {"budget": 2}}, "--screen budget=… takes a number"),
         ({"screen": {"date_format": "%Y"}}, "a setting of the whole run"),
+        ({"rates": {"tolerance": 0.1}, "only": ["adherence", "rates"]}, "no price files"),
+        ({"rules": {"gap": "abc"}, "only": "adherence"}, "takes a whole number"),
+        ({"column": {"sexx": "x"}}, 'Did you mean "sex"'),
         ({"column": {"cost": "nowhere"}}, "no file has that header"),
     ],
 )
@@ -190,6 +195,54 @@ def test_only_reports_and_records_of_patients_are_for_others_to_read(folder):
     assert not re.search(
         r"M000\d{5}", (folder / "report.html").read_text() + (folder / "run.json").read_text()
     )
+
+
+def test_files_may_spell_one_column_differently_and_all_unknown_ones_are_named(cli, few, tmp_path):
+    few.rename({"patient_id": "CARDHLDR"}).write_csv(tmp_path / "a.csv")
+    (tmp_path / "b.csv").write_text(f"SUBSCR,ON,OFF\n{few['patient_id'][0]},2022-01-01,2022-12-31\n")
+    (tmp_path / "c.csv").write_text("X,Y\n1,2\n")
+    command = "run", *tmp_path.glob("[ab].csv"), "--out", tmp_path / "out", "--only", "adherence"
+    said = cli(*command, tmp_path / "c.csv").stderr
+    assert re.search(r"(?s)b\.csv: .*c\.csv: .*enrollment: patient_id, start_date, end_date", said)
+    named = ("patient_id=CARDHLDR", "patient_id=SUBSCR", "start_date=ON", "end_date=OFF")
+    assert "1 of claims, 1 of enrollment" in cli(*command, *(f"--column={each}" for each in named)).stdout
+
+
+def test_a_sheet_of_unknown_rows_stops_the_run_unless_it_is_hidden(few, tmp_path):
+    for is_hidden in (True, False):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            few.head(50).write_excel(book, "Retail")
+            few.tail(50).rename(lambda name: name[::-1]).write_excel(book, "Mail order")
+            if is_hidden:
+                book.get_worksheet_by_name("Mail order").hide()
+        with nullcontext() if is_hidden else pytest.raises(InputError, match="/Mail order: found no"):
+            assert rxlens.adherence(tmp_path / "book.xlsx").record["rows"]["read"] == 50
+
+
+def test_ids_from_a_database_lose_their_decimal_places(few):
+    ids = pl.col("patient_id").str.slice(1).cast(pl.Int64)
+    as_decimal, as_whole = (few.with_columns(ids.cast(kind)) for kind in (pl.Decimal(38, 10), pl.Int64))
+    assert_same(rxlens.adherence(as_decimal), rxlens.adherence(as_whole))
+
+
+def test_totals_beside_claims_are_what_prescribers_are_ranked_by(few, one_year):
+    result = rxlens.run(few.drop("prescriber_id"), one_year, only=["prescribers", "adherence"], **QUICK)
+    assert result.analyses["prescribers"].leads.collect()["claims"].sum() == one_year["claims"].sum()
+
+
+def test_one_patients_costs_are_not_shown(everything):
+    claims = pl.read_csv(everything[0] / "claims.csv").drop("plan_paid")
+    one = pl.col("patient_id") == claims["patient_id"].mode().min()
+    result = rxlens.run(claims.with_columns(pl.when(one).then("cost")), only="adherence")
+    assert result.totals.collect()["priced_fills"].item() > 11
+    assert list(result.report.facts) == ["Patients", "Fills"]
+    assert result.figures == {}
+
+
+def test_an_input_inside_the_output_is_refused(few, tmp_path):
+    rxlens.episodes(few, out=tmp_path / "out")
+    with pytest.raises(InputError, match="which the result would replace"):
+        rxlens.adherence(tmp_path / "out" / "fills.parquet", out=tmp_path / "out")
 
 
 def test_the_demo_finds_most_of_what_it_plants(cli, tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ def export_case(result: Result | PathLike, prescriber_id: str, to: PathLike) -> 
     page = case_file(findings, key)
     with new_private_file(to) as path:
         path.write_text(page, encoding="utf-8")
-    return path
+    return Path(to)
 
 
 def case_file(findings: "Findings", key: int) -> str:

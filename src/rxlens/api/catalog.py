@@ -68,4 +68,8 @@ SHARED = {each.name for each in RunSettings.declarations()} - set(ANALYSES)
 def as_options_of_a_run(analysis: str, message: str) -> str:
     """`--gap` is `--rules gap=…` there."""
     own = {each.option for each in ANALYSES[analysis].settings.declarations() if each.name not in SHARED}
-    return re.sub(r"--([a-z-]+)", lambda m: f"--{analysis} {m[1]}=…" if m[0] in own else m[0], message)
+
+    def nested(option: re.Match[str]) -> str:
+        return f"--{analysis} {option[1][2:]}={option[2] or '…'}" if option[1] in own else option[0]
+
+    return re.sub(r'(--[a-z-]+)(?: ("[^"]*"|\d[\d.]*\b))?', nested, message)

@@ -14,7 +14,7 @@ from rxlens.api.opening import open_result
 from rxlens.api.running import PathLike
 from rxlens.api.simulating import simulate
 from rxlens.results import Result, result_folder
-from rxlens.storage import scratch_folder
+from rxlens.storage import scratch_folder, writing
 
 PLAN: dict[str, Any] = {"patients": 20_000, "planted": 0.005}
 PRICES: dict[str, Any] = {"kind": "prices", "hospitals": 12, "codes": 120}
@@ -30,7 +30,7 @@ def demo(out: PathLike = "demo", *, seed: int = 0) -> Result:
     from rxlens.api.joined.report import build_report
 
     result_folder(out).check_writable()
-    with scratch_folder(beside=out) as work:
+    with writing(out), scratch_folder(beside=out) as work:
         plan, prices = work / "plan", work / "prices"
         simulate(plan, seed=seed, **PLAN)
         simulate(prices, seed=seed, **PRICES)

@@ -5,15 +5,15 @@ from typing import Any
 
 from rxlens.api.engines import SparkLike, engine_for
 from rxlens.api.opening import open_result
-from rxlens.api.running import PathLike, documented
+from rxlens.api.running import PathLike, documented, refuse_inputs_within
 from rxlens.claims.dataset import build_dataset, dataset_folder
 from rxlens.reading import Inputs
 from rxlens.results import Result, quality
 from rxlens.results.exports import export_tables
 from rxlens.results.record import run_record
-from rxlens.results.result import REPORT_FILE, writing
+from rxlens.results.result import REPORT_FILE
 from rxlens.settings import EngineSettings
-from rxlens.storage import scratch_folder
+from rxlens.storage import scratch_folder, writing
 
 
 @documented(EngineSettings)
@@ -26,6 +26,7 @@ def load(
 ) -> Result:
     """Read, check and net claims once. The folder `out` is then accepted wherever files are."""
     asked = EngineSettings.gather(config, **settings)
+    refuse_inputs_within(out, inputs)
 
     def write(folder: Path) -> dict[str, Any]:
         with (

@@ -8,10 +8,12 @@ from typing import Any, TypeAlias, TypeVar
 from rxlens.api.engines import SparkLike, engine_for
 from rxlens.api.opening import open_result
 from rxlens.engine import Engine
+from rxlens.errors import InputError
 from rxlens.reading import Inputs
+from rxlens.reading.sources import flattened
 from rxlens.results import Result, result_folder
 from rxlens.settings import Declared, EngineSettings, Settings
-from rxlens.storage import scratch_folder
+from rxlens.storage import scratch_folder, writing
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Chosen = TypeVar("Chosen", bound=EngineSettings)
@@ -38,13 +40,23 @@ def carry_out(
 ) -> Result:
     if out is not None:
         result_folder(out).check_writable()
-    with scratch_folder(beside=out) as work:
+        refuse_inputs_within(out, inputs)
+    with writing(out), scratch_folder(beside=out) as work:
         with engine_for(inputs, settings, spark, work) as (engine, named, chosen):
             result = analyse(named, chosen, engine, work)
         if out is None:
             return result.settled()
         result.save(out)
     return open_result(out) if result.parts or result.analyses else result
+
+
+def refuse_inputs_within(out: PathLike, inputs: Inputs) -> None:
+    for item in flattened(inputs):
+        if (
+            isinstance(item, str | os.PathLike)
+            and result_folder(out).path in Path(item).expanduser().resolve().parents
+        ):
+            raise InputError(f"{item} lies in {out}, which the result would replace. Name another folder.")
 
 
 def documented(settings: type[Declared]) -> Callable[[Function], Function]:

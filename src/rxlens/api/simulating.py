@@ -6,8 +6,7 @@ from typing import Any
 
 from rxlens.analyses.simulate.settings import PlanSettings
 from rxlens.api.running import PathLike, documented
-from rxlens.results.result import writing
-from rxlens.storage import OwnedFolder
+from rxlens.storage import OwnedFolder, writing
 from rxlens.storage.formats import MANIFEST, SIMULATION_FORMAT
 from rxlens.version import VERSION
 

@@ -1,6 +1,6 @@
 """Telling price files from pharmacy tables, in whatever the user named for a whole run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,11 +25,14 @@ class Pile:
     inputs: list[Any] = field(default_factory=list)
     headers: dict[str, Header] = field(default_factory=dict)  # By the table's name.
 
-    def columns(self, given: Mapping[str, str]) -> dict[str, str]:
+    def columns(self, given: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
         """Those of the user's --column that are meant for these."""
         known = {column for layout in self.layouts for column in layout.schema.columns}
         present = {IGNORED, *(key(name) for header in self.headers.values() for name in header.names)}
-        return {column: name for column, name in given.items() if column in known and key(name) in present}
+        own = {
+            column: tuple(name for name in names if key(name) in present) for column, names in given.items()
+        }
+        return {column: names for column, names in own.items() if names and column in known}
 
 
 def sort_inputs(inputs: Inputs, settings: Settings) -> tuple[Pile, Pile]:
@@ -41,10 +44,8 @@ def sort_inputs(inputs: Inputs, settings: Settings) -> tuple[Pile, Pile]:
         Pile(PRICE_LAYOUTS),
     )
     others = [item for item in named if not is_dataset(item)]
-    if pharmacy.inputs and not others:
-        return pharmacy, prices
     tables: list[Any] = []
-    for source in recognising.find_files(others):
+    for source in recognising.find_files(others) if others or not pharmacy.inputs else ():
         try:
             (prices.inputs if isinstance(source, File) and recognising.as_json(source) else tables).append(
                 source

@@ -76,7 +76,7 @@ def totals_of(
         **shared,
         **amounts,
         specialty=named("specialty", names),
-        drug=named("product", pl.Series(["/".join(drug.ingredients) for drug in drugs])),
+        drug=named("product", pl.Series([drug.generic_name for drug in drugs])),
         brand=named("product", pl.Series(spelt)),
     )
     risk = pl.when(pl.col("scored") > 0).then(pl.col("risk") / SCALE / pl.col("scored"))

@@ -48,6 +48,7 @@ TOTALS = Schema(
     },
     needs=[["prescriber_id"], ["drug"], ["claims"]],
     never=("patient_id",),
+    is_common=True,
 )
 PRESCRIBERS = Schema(
     "prescribers",
@@ -92,6 +93,7 @@ CLAIMS = Schema(
     aliases=_ALIASES,
     choices=_SEXES | {"status": _WORDS["status"], "is_final": {"yes": YES, "no": NO}},
     rules=[Rule("dispenses", f"over {MOST_DISPENSES:,}, the limit", pl.col("dispenses") > MOST_DISPENSES)],
+    is_common=True,
 )
 
 _PERSON: dict[str, Kind] = {"patient_id": "key", "sex": "choice", "birth_date": "date", "death_date": "date"}
@@ -110,6 +112,7 @@ PATIENTS = Schema(
     aliases=_ALIASES,
     choices=_SEXES,
     other_columns="note",
+    is_common=True,
 )
 ENROLLMENT = Schema(
     "enrollment",
@@ -119,6 +122,7 @@ ENROLLMENT = Schema(
     aliases=_ALIASES,
     choices=_SEXES,
     rules=[_in_order("start_date", "end_date")],
+    is_common=True,
     other_columns="note",
 )
 STAYS = Schema(
@@ -127,11 +131,13 @@ STAYS = Schema(
     needs=[["patient_id"], ["admit_date"], ["discharge_date"]],
     aliases=_ALIASES,
     rules=[_in_order("admit_date", "discharge_date")],
+    is_common=True,
 )
 MEASUREMENTS = Schema(
     "measurements",
     {"patient_id": "key", "date": "date", "variable": "label", "value": "measure", "unit": "text"},
     needs=[["patient_id"], ["date"], ["variable"], ["value"]],
+    is_common=True,
     never=_OF_A_CLAIM,
     aliases=_ALIASES,
 )

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from rxlens import progress
-from rxlens.errors import InputError
+from rxlens.errors import InputError, without_cells
 
 SECONDS_BETWEEN_LINES = 5
 
@@ -24,8 +24,16 @@ def reporting() -> Iterator[None]:
         say(str(fault), error=True)
         raise typer.Exit(2) from None
     except OSError as fault:
-        say(f"{fault.filename or 'A file'}: {fault.strerror}.", error=True)
+        say(f"{fault.filename or 'A file'}: {fault.strerror or 'it cannot be used'}.", error=True)
         raise typer.Exit(2) from None
+    except MemoryError:
+        say("There is not enough memory. Try --threads 1, or fewer files at a time.", error=True)
+        raise typer.Exit(2) from None
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as fault:  # noqa: BLE001  A panic in Polars is no Exception.
+        say(without_cells(fault), error=True)
+        raise typer.Exit(1) from None
 
 
 def say(text: str, *, error: bool = False) -> None:
@@ -36,7 +44,18 @@ def say(text: str, *, error: bool = False) -> None:
     print(plain.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
 
 
-class _Lines:
+class _Notes:
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def note(self, message: str) -> None:
+        """A file may be looked at more than once."""
+        if message not in self._said:
+            self._said.add(message)
+            say(message, error=True)
+
+
+class _Lines(_Notes):
     """For logs: a line for each step, and one now and then while it lasts."""
 
     @contextmanager
@@ -53,17 +72,15 @@ class _Lines:
 
         yield advance
 
-    def note(self, message: str) -> None:
-        say(message, error=True)
 
-
-class _Bars:
+class _Bars(_Notes):
     """One display for all steps, since several files are read at once."""
 
     def __init__(self) -> None:
         from rich import console
         from rich import progress as bars
 
+        super().__init__()
         self._lock = threading.Lock()
         self._bars = bars.Progress(
             bars.SpinnerColumn(),
@@ -85,6 +102,3 @@ class _Bars:
                 self._bars.remove_task(task)
                 if not self._bars.tasks:
                     self._bars.stop()
-
-    def note(self, message: str) -> None:
-        say(message, error=True)

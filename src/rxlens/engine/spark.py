@@ -130,11 +130,9 @@ def write_frame(frame: Any, folder: Path) -> list[Path]:
     """Have the workers write a DataFrame as Parquet. A timestamp keeps the day that the session shows."""
     names = [f"c{place}" for place in range(len(frame.columns))]  # Spark reads a dot in a name as a path.
     plain = frame.toDF(*names)
-    columns = [
-        plain[name].cast("timestamp_ntz") if kind == "timestamp" else plain[name]
-        for name, kind in plain.dtypes
-    ]
-    with progress.step("Writing a DataFrame for the workers"), _failing_plainly():
+    casts = {"timestamp": "timestamp_ntz", "void": "string"}
+    columns = [plain[name].cast(casts[kind]) if kind in casts else plain[name] for name, kind in plain.dtypes]
+    with progress.step("Writing a DataFrame for the workers"), _failing_plainly("the DataFrame's own query"):
         plain.select(columns).write.parquet(f"file://{folder}")
     return sorted(folder.glob("part-*.parquet"))
 
@@ -183,7 +181,7 @@ def session_at(url: str) -> Iterator["SparkSession"]:
 
 
 @contextmanager
-def _failing_plainly() -> Iterator[None]:
+def _failing_plainly(suspect: str = "the URL, and that the cluster is up") -> Iterator[None]:
     """Spark's own message may quote a cell, or the token in a URL."""
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
@@ -195,6 +193,4 @@ def _failing_plainly() -> Iterator[None]:
             yield
     except (PySparkException, Py4JError) as fault:
         kind = (isinstance(fault, PySparkException) and fault.getCondition()) or type(fault).__name__
-        raise InputError(
-            f"Spark failed ({kind}). Check the URL, that the cluster is up and has workers, and its logs."
-        ) from None
+        raise InputError(f"Spark failed ({kind}). Check {suspect}. Spark's logs say more.") from None

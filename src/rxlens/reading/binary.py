@@ -1,11 +1,13 @@
 """Workbooks, Parquet, SAS and data frames."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -13,12 +15,13 @@ import polars as pl
 from rxlens import progress
 from rxlens.errors import InputError
 from rxlens.reading.cells import Cells, numbered
-from rxlens.reading.layouts import Header, HeaderSearch, Layout
+from rxlens.reading.layouts import Header, HeaderSearch, Layout, NoHeaderError
 from rxlens.reading.limits import MOST_ROWS_ABOVE_HEADER, MOST_WORKBOOK_BYTES
 from rxlens.reading.schemas import REPEATED_KINDS
-from rxlens.reading.sources import File, zip_members
+from rxlens.reading.sources import NOTE, File, zip_members
 
 BATCH_ROWS = 250_000
+MOST_ROWS_OF_NOTES = 10  # With three cells or more.
 MOST_ROWS_IN_A_SHARE = 2_000_000
 BYTES_IN_A_ROW = 100  # As text, to weigh a table against other files.
 
@@ -68,7 +71,7 @@ def open_sas(file: File, layouts: Sequence[Layout]) -> Cells:
 
 
 def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
-    """Every visible sheet that holds a table. The rest are taken for notes."""
+    """Every visible sheet that holds a table."""
     import fastexcel
 
     content = _content(file)
@@ -78,22 +81,33 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
             f"{file.name} unpacks to over {MOST_WORKBOOK_BYTES // 2**30} GB, the limit for a workbook. "
             "Save it as CSV."
         )
-    found, searches = [], []
+    found, unknown = [], []
     with _failing_as(file.name, fastexcel.FastExcelError):
         book = fastexcel.read_excel(content if isinstance(content, Path) else content.getvalue())
         for title in book.sheet_names:
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             name = file.name if len(book.sheet_names) == 1 else f"{file.name}/{title}"
-            searches.append(search := HeaderSearch(name, layouts))
-            if sheet.visible == "visible" and (cells := _sheet_cells(name, sheet.to_polars(), search)):
+            search, rows = HeaderSearch(name, layouts), sheet.to_polars()
+            if sheet.visible != "visible":
+                progress.note(f"Passed over {name}: it is hidden.")
+            elif cells := _sheet_cells(name, rows, search):
                 found.append(cells)
-            elif search.came_close:
-                raise search.failure()
-            elif sheet.height and len(book.sheet_names) > 1:
-                progress.note(f"Passed over {name}: it is hidden, or holds no table.")
+            elif len(book.sheet_names) > 1 and (search.came_close or _holds_data(title, rows)):
+                raise NoHeaderError(f"{search.failure()}\nIf the sheet holds no input, hide it.")
+            else:
+                unknown.append((len(rows), name, search.failure()))
     if not found:
-        raise searches[0].failure()
+        raise max(unknown, key=itemgetter(0))[2] if unknown else NoHeaderError(f"{file.name} is empty.")
+    for name in (name for height, name, _ in unknown if height):
+        progress.note(f"Passed over {name}: it holds no table.")
     return found
+
+
+def _holds_data(title: str, rows: pl.DataFrame) -> bool:
+    """To pass over such a sheet could lose a part of the claims unnoticed."""
+    if not rows.width or NOTE.search(title) or re.search(r"(?i)summary|pivot|chart|totals", title):
+        return False
+    return rows.select((pl.sum_horizontal(pl.all().is_not_null()) > 2).sum()).item() > MOST_ROWS_OF_NOTES
 
 
 def _sheet_cells(name: str, rows: pl.DataFrame, search: HeaderSearch) -> Cells | None:

@@ -111,6 +111,8 @@ class Converter:
             return self._measures(column, cells), _none_of(cells)
         if kind in NUMBER_READERS:
             return self._numbers(column, cells)
+        if cells.dtype.is_decimal():  # As databases hand over whole numbers.
+            cells = cells.cast(pl.String).str.replace(r"\.0+$", "")
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
         if kind in DATE_READERS:

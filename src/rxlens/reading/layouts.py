@@ -9,7 +9,7 @@ from typing import Literal
 
 from rxlens.errors import InputError
 from rxlens.reading.limits import MOST_COLUMNS
-from rxlens.reading.schemas import Kind, Schema, no_header
+from rxlens.reading.schemas import Kind, Schema, if_of_another_kind, no_header
 from rxlens.settings import column_name
 
 FEWEST_PUBLISHED_HEADERS = 3
@@ -38,7 +38,7 @@ class Layout:
     date_order: str | None = None
     traits: frozenset[str] = frozenset()
     # The user's headers, which replace ours in the files that have them.
-    given: Mapping[str, str] = field(default_factory=dict)
+    given: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Further columns that the user wants, outside the schema, and their headers.
     kept: Mapping[str, str] = field(default_factory=dict)
     # Headers that match this pattern are kept too, under their positions.
@@ -63,17 +63,15 @@ class Layout:
 
     def positions(self, keys: Sequence[str]) -> dict[str, list[int]]:
         """Where each column stands in a header whose names have been through `key`."""
-        named = {column: key(header) for column, header in self.given.items()}
-        free = set(keys) - set(named.values())
+        named = {column: list(map(key, headers)) for column, headers in self.given.items()}
+        free = set(keys).difference(*named.values())
         found, taken = {}, set[str]()
         for column in dict.fromkeys((*self.schema.columns, *self.headers, *self.schema.never)):
-            if named.get(column) == IGNORED:
+            if IGNORED in named.get(column, ()):
                 continue
             known = dict.fromkeys(map(key, (*self.headers.get(column, ()), column)))
             aliases = () if self.marks else map(key, self.schema.aliases.get(column, ()))
-            if named.get(column) in keys:
-                wanted = [named[column]]
-            else:
+            if not (wanted := [name for name in named.get(column, ()) if name in keys][:1]):
                 wanted = [name for name in known if name in free] or [
                     n for n in aliases if n in free - taken
                 ][:1]
@@ -165,7 +163,8 @@ class HeaderSearch:
             return NoHeaderError(f"{self._source} is empty.")
         if self.came_close:
             return NoHeaderError(no_header(self._source, self._schema, self._found))
-        return NoHeaderError(no_header(self._source, self._layouts[0].schema, self._found))
+        wanted, *others = dict.fromkeys(layout.schema for layout in self._layouts)
+        return NoHeaderError(no_header(self._source, wanted, self._found) + if_of_another_kind(others))
 
 
 def _other_columns(

@@ -12,7 +12,9 @@ from rxlens.reading.cells import Cells
 from rxlens.reading.delimited import open_delimited
 from rxlens.reading.layouts import IGNORED, Header, Layout, NoHeaderError, key
 from rxlens.reading.tables import Table
-from rxlens.settings import Settings
+from rxlens.settings import Settings, did_you_mean
+
+MOST_FILES_NAMED = 5
 
 
 def open_tables(inputs: sources.Inputs, layouts: Sequence[Layout], settings: Settings) -> list[Table]:
@@ -28,20 +30,27 @@ def open_cells(
         dates.check_format(settings.date_format)
     known = sorted({column for layout in layouts for column in layout.schema.columns})
     if unknown := [column for column in settings.column if column not in known]:
-        raise InputError(f'--column knows no "{unknown[0]}". It knows: {", ".join(known)}.')
+        hint = did_you_mean(unknown[0], known) or f" It knows: {', '.join(known)}."
+        raise InputError(f'--column knows no "{unknown[0]}".{hint}')
     layouts = [replace(layout, given=settings.column) for layout in layouts]
 
-    tables = []
+    tables, unknown_files = [], []
     for source in named:
         try:
             tables += [(cells, source) for cells in _open(source, layouts)]
-        except NoHeaderError:
-            if not (isinstance(source, sources.File) and source.may_be_a_note):
-                raise
-            progress.note(f"Passed over {source.name}: it holds no table.")
-    headers = {IGNORED, *(key(name) for cells, _ in tables for name in cells.header.names)}
-    for column, header in settings.column.items():
-        if key(header) not in headers:
+        except NoHeaderError as fault:
+            if isinstance(source, sources.File) and source.may_be_a_note:
+                progress.note(f"Passed over {source.name}: it holds no table.")
+            else:
+                unknown_files.append(str(fault))
+    if unknown_files:
+        # What follows two lines is the same for each, so it is said once.
+        lines = [fault.split("\n") for fault in unknown_files[:MOST_FILES_NAMED]]
+        rest = max(each[2:] for each in lines)
+        raise NoHeaderError("\n".join([*(line for each in lines for line in each[:2]), *rest]))
+    present = {IGNORED, *(key(name) for cells, _ in tables for name in cells.header.names)}
+    for column, headers in settings.column.items():
+        for header in (header for header in headers if key(header) not in present):
             raise InputError(f"--column {column}={header}: no file has that header.")
     return tables
 

@@ -55,6 +55,7 @@ class Schema:
     choices: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
     other_columns: Kind | None = None  # Without a kind, they are dropped.
+    is_common: bool = False  # A file that nothing fits may well be one.
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and other.name == self.name
@@ -81,6 +82,13 @@ def lacking(source: str, missing: Sequence[Sequence[str]], why: str) -> str:
 
 def no_header(source: str, schema: Schema, found: Container[str]) -> str:
     return lacking(source, schema.missing(found), f"A table of {schema.name} needs {_listed(schema.needs)}.")
+
+
+def if_of_another_kind(schemas: Sequence[Schema]) -> str:
+    kinds = [
+        f"\n  {each.name}: {', '.join(need[0] for need in each.needs)}" for each in schemas if each.is_common
+    ]
+    return "\nIf it is another kind of table, name these instead:" + "".join(kinds) if kinds else ""
 
 
 def _listed(needs: Sequence[Sequence[str]]) -> str:

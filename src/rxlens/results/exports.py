@@ -11,6 +11,7 @@ import polars as pl
 
 from rxlens import progress
 from rxlens.errors import InputError
+from rxlens.storage import scratch_folder, writing
 
 MOST_SHEET_ROWS = 1_048_575
 ROWS_MEASURED, NARROWEST, WIDEST = 1_000, 16, 100
@@ -74,19 +75,19 @@ def write_new(table: pl.LazyFrame, to: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def new_private_file(to: str | os.PathLike[str]) -> Iterator[Path]:
-    """It is removed again if the block fails, since half a file could pass for a whole one."""
+    """Where to write a file that takes the name `to` once it is whole. Half of one could pass for all."""
     path = Path(to).expanduser()
-    try:
-        path.touch(mode=0o600, exist_ok=False)
-    except FileExistsError:
-        raise InputError(f"{to} exists already. Name a new file.") from None
-    except OSError as fault:
-        raise InputError(f"Cannot write {to} ({fault.strerror}).") from None
-    try:
-        yield path
-    except BaseException:
-        path.unlink()
-        raise
+
+    def check_new() -> None:
+        if path.exists():
+            raise InputError(f"{to} exists already. Name a new file.")
+
+    check_new()
+    with writing(to), scratch_folder(beside=path) as work:
+        (unfinished := work / path.name).touch(mode=0o600)
+        yield unfinished
+        check_new()
+        unfinished.rename(path)
 
 
 def export_tables(tables: Mapping[str, pl.LazyFrame], folder: Path, formats: Iterable[str]) -> None:

@@ -1,8 +1,7 @@
 """A result in memory, and its folder."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +14,7 @@ from rxlens.errors import InputError
 from rxlens.results.exports import WRITERS, export_tables
 from rxlens.results.figures import Figure
 from rxlens.results.report import Report
-from rxlens.storage import OwnedFolder
+from rxlens.storage import OwnedFolder, writing
 from rxlens.storage.formats import MANIFEST, RESULT_FORMAT
 from rxlens.storage.parquet import join_parts, joined_in_private
 
@@ -26,15 +25,6 @@ REPORT_FILE = "report.html"
 
 def result_folder(path: str | os.PathLike[str]) -> OwnedFolder:
     return OwnedFolder(path, MANIFEST, RESULT_FORMAT)
-
-
-@contextmanager
-def writing(out: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.ComputeError) as fault:
-        cause = getattr(fault, "strerror", None) or "is the disk full?"
-        raise InputError(f"Cannot write {out} ({cause}). An earlier result is unharmed.") from None
 
 
 def stored_tables(folder: OwnedFolder, record: Mapping[str, Any]) -> dict[str, pl.LazyFrame]:
@@ -129,7 +119,7 @@ class Result:
         rows = {}
         for name, result in self.analyses.items():
             result.save(folder / name, export)
-        with progress.step("Writing tables", len(self.tables)) as advance:
+        with progress.step(f"Writing the tables of {self.record['analysis']}", len(self.tables)) as advance:
             for name, table in self.tables.items():
                 path = folder / f"{name}.parquet"
                 if name in self.parts:
@@ -143,6 +133,6 @@ class Result:
                 advance(1)
         for name, write in self.attachments.items():
             write(folder / name)
-        with progress.step("Drawing the report"):
+        with progress.step("Drawing its report"):
             (folder / REPORT_FILE).write_text(self.report.html(), encoding="utf-8")
         return {**self.record, "tables": rows}

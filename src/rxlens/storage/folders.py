@@ -13,6 +13,7 @@ from filelock import FileLock
 from rxlens.errors import InputError
 from rxlens.storage.formats import UNFINISHED, Format
 from rxlens.storage.hashes import sha256
+from rxlens.storage.scratch import scratch_folder
 
 # File browsers drop these into any folder that they show. They move along to the new one.
 BROWSER_FILES = (".DS_Store", "Thumbs.db", "desktop.ini")
@@ -40,9 +41,8 @@ class OwnedFolder:
         self.path = self._shown.resolve()
         self._manifest, self._format = manifest, format_
         # Beside the folder, so that a rename can swap the two.
-        self._work = self.path.parent / f".{self.path.name}.rxlens"
+        self._old = self.path.parent / f".{self.path.name}.rxlens.old"
         self._lock_file = self.path.parent / f".{self.path.name}.rxlens.lock"
-        self._old, self._new = self._work / "old", self._work / "new"
 
     def read_manifest(self) -> dict[str, Any]:
         if self._old.exists():
@@ -76,14 +76,15 @@ class OwnedFolder:
         With `shareable`, all files but those and the manifest are for their owner only.
         """
         self.check_writable()
-        with self._lock():
-            try:
-                self._recover()
-                self._stage(write, shareable)
-                self._check_owned()
-                self._swap()
-            finally:
-                self._recover()
+        with scratch_folder(beside=self.path) as work:
+            self._stage(work / "new", write, shareable)
+            with self._lock():
+                try:
+                    self._recover()
+                    self._check_owned()
+                    self._swap(work)
+                finally:
+                    self._recover()
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
@@ -120,39 +121,43 @@ class OwnedFolder:
                 f"{', '.join(others[:3])}{more}. Move them, or name another folder."
             )
 
-    def _stage(self, write: Callable[[Path], Mapping[str, Any]], shareable: Container[str] | None) -> None:
-        self._work.mkdir(mode=0o700)
-        self._new.mkdir()
-        content = dict(write(self._new))
-        for path in self._new.glob(f"*{UNFINISHED}"):
+    def _stage(
+        self, new: Path, write: Callable[[Path], Mapping[str, Any]], shareable: Container[str] | None
+    ) -> None:
+        new.mkdir()
+        content = dict(write(new))
+        for path in new.glob(f"*{UNFINISHED}"):
             path.unlink()
-        written = _files(self._new)
+        written = _files(new)
         # A folder of ours within this one has hashed and guarded its own files.
         done = {
             f"{inner.parent.name}/{name}": digest
-            for inner in self._new.glob(f"*/{self._manifest}")
+            for inner in new.glob(f"*/{self._manifest}")
             for name, digest in (_listed(inner) | {inner.name: sha256(inner)}).items()
         }
         content["files"] = {name: done.get(name) or sha256(path) for name, path in written.items()}
         for name, path in written.items():
             if shareable is not None and name not in shareable and name not in done:
                 path.chmod(0o600)
-        (self._new / self._manifest).write_text(self._format.dumps(content), encoding="utf-8")
-        for path in _files(self._new).values():
+        (new / self._manifest).write_text(self._format.dumps(content), encoding="utf-8")
+        for path in _files(new).values():
             with path.open("rb+") as stream:
                 os.fsync(stream.fileno())
 
-    def _swap(self) -> None:
+    def _swap(self, work: Path) -> None:
+        new = work / "new"
         if self.path.exists():
-            shutil.copymode(self.path, self._new)
+            shutil.copymode(self.path, new)
             for name in BROWSER_FILES:
                 with suppress(FileNotFoundError):
-                    shutil.copy2(self.path / name, self._new / name)
+                    shutil.copy2(self.path / name, new / name)
             self.path.rename(self._old)
-        self._new.rename(self.path)
+        new.rename(self.path)
+        if self._old.exists():
+            self._old.rename(work / "old")
 
     def _recover(self) -> None:
         """Undo a swap that stopped halfway, and clear what is left of any earlier run."""
         if self._old.exists() and not self.path.exists():
             self._old.rename(self.path)
-        shutil.rmtree(self._work, ignore_errors=True)
+        shutil.rmtree(self._old, ignore_errors=True)

@@ -7,6 +7,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
+from rxlens import progress
+from rxlens.errors import without_cells
+
 HEADERS = {
     # plotly.js styles its elements inline, and saves pictures through data and blob URLs.
     "Content-Security-Policy": (
@@ -31,7 +34,11 @@ class Guard(BaseHTTPMiddleware):
         self._cookie = f"rxlens-{port}"  # Cookies ignore ports, and two servers may be running.
 
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
-        response = self._intercept(request) or await call_next(request)
+        try:
+            response = self._intercept(request) or await call_next(request)
+        except Exception as fault:  # noqa: BLE001
+            progress.note(without_cells(fault))
+            response = PlainTextResponse("This page met a fault in rxlens. The terminal says where.", 500)
         for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         return response

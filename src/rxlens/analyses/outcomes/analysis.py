@@ -1,6 +1,5 @@
 """The analysis: one task for each bucket, and then the models on the whole cohort."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +26,7 @@ from rxlens.errors import InputError
 from rxlens.reading import Inputs
 from rxlens.results import Result
 from rxlens.results.record import run_record
+from rxlens.settings import did_you_mean
 from rxlens.supply.classes import Catalog, catalog_of
 from rxlens.supply.study import NEEDS, Study, study_of
 
@@ -114,7 +114,7 @@ def _drug_code(option: str, name: str, catalog: Catalog) -> int:
     for key in (name.lower(), "/".join(part.ingredient for part in components(name))):
         if key in codes:
             return codes[key]
-    hint = "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(name.lower(), codes, n=1))
+    hint = did_you_mean(name.lower(), codes)
     raise InputError(f'{option} "{name}" is the drug of no fill in the class.{hint}')
 
 
@@ -145,7 +145,7 @@ def _attrition(dataset: Dataset, criteria: Criteria, left: Sequence[int], intake
     if not left[-1]:
         listed = "".join(f"\n{patients:>12,}  {criterion}" for criterion, patients in table.rows())
         aside = f"\nFills set aside: {by_cause(intake.set_aside)}." * bool(intake.set_aside)
-        raise InputError(f"No patient meets every criterion. Those left at each step:{listed}{aside}")
+        raise InputError(f"No patient meets every criterion.\nThose left at each step:{listed}{aside}")
     return table.with_columns(excluded=-pl.col("patients").diff().fill_null(0))
 
 

@@ -90,6 +90,11 @@ def describe_bucket(plan: Plan, bucket: Bucket) -> dict[str, pl.DataFrame]:
         "fills": pl.len().cast(pl.Int64),
         "patients": pl.col("patient").drop_nulls().n_unique().cast(pl.Int64),
         "priced_fills": pl.col("cost").count().cast(pl.Int64),
+        "priced_patients": pl.col("patient")
+        .filter(pl.col("cost") != 0)
+        .drop_nulls()
+        .n_unique()
+        .cast(pl.Int64),
         "cost": pl.col("cost").sum(),
     }
     return {
@@ -123,7 +128,7 @@ def _write_patients(plan: Plan, bucket: Bucket, fills: pl.DataFrame) -> None:
 def _products(drugs: Sequence[Drug], opioids: set[str]) -> pl.DataFrame:
     rows = [
         (
-            "/".join(drug.ingredients) or UNNAMED,
+            drug.generic_name or UNNAMED,
             " + ".join(sorted({part.drug_class or UNCLASSED for part in drug.components})) or UNCLASSED,
             not opioids.isdisjoint(drug.ingredients),
         )

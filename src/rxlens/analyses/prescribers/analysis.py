@@ -96,6 +96,7 @@ def analyse(inputs: Inputs, settings: PrescriberSettings, engine: Engine, work: 
     record = run_record(ANALYSIS, settings, intake) | {
         "currency": documents.currency,
         "model": describe_model(groups, documents),
+        "input_summary": intake.summary(),
         "findings": findings(leads, ranker, groups, documents, intake, settings),
     }
     attachments = {MODEL_FILE: partial(save_model, groups.model)}

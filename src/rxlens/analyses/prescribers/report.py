@@ -48,10 +48,16 @@ def build_report(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) 
         _method(view),
     ]
     facts = {"Prescriber leads": shown(len(leads.filter("is_lead")))} if leads["rank"].count() else {}
-    if at_stake := float(visible.filter("is_lead")["at_stake"].sum()):
-        facts["At stake with them"] = rough(at_stake, view.currency)
-    headline = " ".join(line for line in record["findings"][:2] if not line.startswith(("Files", "Rows")))
+    if at_stake := _at_stake(view.evidence, visible.filter("is_lead")):
+        facts["At stake, where shown"] = rough(at_stake, view.currency)
+    headline = " ".join(line for line in record["findings"][:2] if line not in record["input_summary"])
     return Report("Prescriber leads", record["findings"], sections, footer(record), headline, facts)
+
+
+def _at_stake(evidence: pl.DataFrame, leads: pl.DataFrame) -> float:
+    """Of the leads' first reasons, without the periods whose amounts are withheld."""
+    first = evidence.join(leads, on=["prescriber_id", "criterion"], how="semi")
+    return float(first.filter(~pl.col("text").str.contains(WITHHELD))["at_stake"].sum())
 
 
 def lead_cells(lead: Mapping[str, Any]) -> list[str]:

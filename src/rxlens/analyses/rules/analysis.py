@@ -116,7 +116,7 @@ def _bins(source: Source, patients: Integers) -> pl.DataFrame:
 
 def _consequents(catalog: Catalog, products: Sequence[Drug]) -> pl.DataFrame:
     """The classes that each drug's fills count in."""
-    names = pl.Series(["/".join(drug.ingredients) for drug in products], dtype=pl.String)
+    names = pl.Series([drug.generic_name for drug in products], dtype=pl.String)
     owners = np.arange(len(products)).repeat(np.diff(catalog.product_items))
     classes = pl.Series(catalog.classes, dtype=pl.String)[catalog.item_class]
     return pl.DataFrame({"drug": names[owners], "consequent": classes}).unique().sort(pl.all())

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rxlens.analyses.overview.figures import over_time
+from rxlens.analyses.overview.figures import AMOUNT_TITLES, over_time
 from rxlens.analyses.rates.figures import code_name
 from rxlens.analyses.rates.files.sink import CODE
 from rxlens.analyses.rules.settings import RuleSettings
@@ -17,7 +17,7 @@ MONEY = ",.2f"
 
 def account_of(findings: Findings, drug: Row) -> Report:
     """`drug` is its row of the findings' drugs."""
-    counts = {"Patients": drug["patients"] or None, "Fills": drug["fills"], "Cost": drug["cost"]}
+    counts = {"Patients": drug["patients"] or None, "Fills": drug["fills"], _amount(findings): drug["cost"]}
     facts = {name: shown(count) for name, count in counts.items() if count is not None}
     sections = [
         _use(findings, drug),
@@ -29,15 +29,25 @@ def account_of(findings: Findings, drug: Row) -> Report:
     return Report(drug["drug"].capitalize(), about, sections, footer(findings.result.record), facts=facts)
 
 
+def _amount(findings: Findings) -> str:
+    return AMOUNT_TITLES[findings.result.record["amount"] or "cost"]
+
+
 def _use(findings: Findings, drug: Row) -> Section:
     use = findings.rows("drug_use", drug=drug["drug"]).drop_nulls("period")
     if len(use) < 2:
         return Section("Use", ["Its use over time takes more than one period."], name="use")
-    drawn = ("patients" if drug["patients"] else "fills", *["cost"] * bool(use["cost"].count()))
+    # A period without it is a zero, which a line would otherwise pass over.
+    periods = findings.result.drug_use.select("period").unique().sort("period").collect()
+    between = periods.filter(pl.col("period").is_between(pl.lit(use["period"][0]), pl.lit(use["period"][-1])))
+    titles = {"patients": "Patients"} if drug["patients"] else {"fills": "Fills"}
+    if use["cost"].count():
+        titles["cost"] = _amount(findings)
+    use = between.join(use, on="period", how="left", maintain_order="left").with_columns(
+        pl.when(pl.col("fills").is_null()).then(0).otherwise(name).alias(name) for name in titles
+    )
     return Section(
-        "Use",
-        figures=[over_time(name, f"{name.capitalize()} in each period", use, name) for name in drawn],
-        name="use",
+        "Use", figures=[over_time(name, title, use, name) for name, title in titles.items()], name="use"
     )
 
 
@@ -64,7 +74,7 @@ def _prescribers(findings: Findings, drug: str) -> list[Section]:
         ]
         for row in top.iter_rows(named=True)
     ]
-    columns = ["Prescriber", "Specialty", "Claims", "Peers would have", "Rank"]
+    columns = ["Prescriber", "Specialty", "Claims", "Peers, in those periods", "Rank"]
     return [
         Section("Who prescribes most of it", listing=Listing(columns, rows, columns[2:]), name="prescribers")
     ] * bool(rows)

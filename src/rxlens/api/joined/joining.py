@@ -53,9 +53,7 @@ def joined_result(
     record = run_record(ANALYSIS, settings, intake) | {
         "analyses": list(results),
         # The first line says what is lacking. Later ones may count a few patients.
-        "skipped": {
-            name: why.partition("\n")[0].partition(" Those left")[0] for name, why in skipped.items()
-        },
+        "skipped": {name: why.partition("\n")[0] for name, why in skipped.items()},
         "amount": overview.amount,
         "input_summary": summary,
         "findings": _findings(results, skipped, summary),
@@ -95,7 +93,8 @@ def _findings(results: Mapping[str, Result], skipped: Mapping[str, str], summary
         + " ".join(
             as_options_of_a_run(name, line)
             for place, line in enumerate(result.findings)
-            if (place < LINES_OF_EACH and not line.startswith(("Files:", "Rows"))) or line.startswith("Not ")
+            if (place < LINES_OF_EACH and line not in result.record.get("input_summary", ()))
+            or line.startswith("Not ")
         )
         for name, result in results.items()
     ]

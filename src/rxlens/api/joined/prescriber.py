@@ -53,8 +53,8 @@ def _screening(findings: Findings, who: Row) -> list[Section]:
     flags = findings.flags.filter(prescriber_id=who["prescriber_id"]).sort(-pl.col("score"), "key").collect()
     notes = [
         f"{own['flagged']:,} of their {counted(own['prescriptions'], 'prescription')} are flagged. "
-        f"Of their {counted(own['patients'], unit)}, {own['flagged_patients']:,} have a flag where "
-        f"{shown(own['expected_patients'], ',.1f')} would at their peers' rate"
+        f"That is {own['flagged_patients']:,} of {counted(own['patients'], unit)}, against "
+        f"{shown(own['expected_patients'], ',.1f')} at their peers' rate"
         + (", which stands out." if own["stands_out"] else "."),
         *[f"{len(flags) - own['flagged']:,} more hold a listed pair of drugs."]
         * (len(flags) > own["flagged"]),
@@ -65,7 +65,7 @@ def _screening(findings: Findings, who: Row) -> list[Section]:
         notes[-1] = Mention(notes[-1], "flags", who["prescriber_id"])
     listing = flags_listing(flags, "patient") if len(flags) else None
     billing = {
-        True: who["billing_reason"],
+        True: f"Far above their peers: {who['billing_reason']}.",
         False: "Their billing is like their peers'.",
         None: "Not checked: that takes patients' ids, and enough patients, fills and peers.",
     }

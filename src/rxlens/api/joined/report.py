@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from rxlens.analyses.overview.figures import spending
+from rxlens.analyses.overview.figures import AMOUNT_TITLES, rests_on, spending
 from rxlens.analyses.prescribers.report import NOT_AN_ACCUSATION, TOO_FEW_FOR_A_REASON
 from rxlens.api.joined.signals import SIGNALS
 from rxlens.results import Listing, Mention, Report, Result, Section
@@ -52,13 +52,14 @@ def build_report(
 def _facts(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) -> dict[str, str]:
     if "totals" not in tables:
         return {}
-    total = tables["totals"].collect().row(0, named=True)
-    if (total["patients"] or total["fills"]) < SMALLEST_CELL:
+    totals = tables["totals"].collect()
+    total = totals.row(0, named=True)
+    if rests_on(totals, "fills").item() < SMALLEST_CELL:
         return {}
     facts = {"Patients": shown(total["patients"])} if total["patients"] else {}
     facts["Fills"] = shown(total["fills"])
-    if total["priced_fills"] >= SMALLEST_CELL:
-        title = "Cost" if record["amount"] == "cost" else "Paid by the plan"
+    if rests_on(totals, "cost").item() >= SMALLEST_CELL:
+        title = AMOUNT_TITLES[record["amount"]]
         facts[title + ", where known" * (total["priced_fills"] < total["fills"])] = rough(total["cost"], "$")
     return facts
 
@@ -111,7 +112,7 @@ def _why(row: Mapping[str, Any]) -> str:
 def _spending(tables: Mapping[str, pl.LazyFrame], record: Mapping[str, Any]) -> list[Section]:
     if "class_totals" not in tables:
         return []
-    figures = spending(tables["class_totals"].collect(), tables["month_totals"].collect())
+    figures = spending(tables["class_totals"].collect(), tables["month_totals"].collect(), record["amount"])
     return [
         Section("Where the money goes" if record["amount"] else "What was filled", figures=figures)
     ] * bool(figures)

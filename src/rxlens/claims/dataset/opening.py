@@ -39,6 +39,8 @@ def recognise(
     known = [replace(each, kept=kept) if each.schema == CLAIMS else each for each in layouts(wanted)]
     known = [each for each in known if wide or each.schema != WIDE_MEASUREMENTS]
     tables = open_tables(others, known, settings) if others or not folders else []
+    if settings.column and not tables:
+        raise InputError("--column is for files. A loaded dataset has its columns already.")
     return [Dataset.open(folder) for folder in sorted(folders)], tables
 
 

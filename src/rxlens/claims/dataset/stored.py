@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -154,6 +154,9 @@ class Dataset:
         if sum(set_aside.values()) == fills:
             raise InputError(f"0 of {fills:,} fills are left to analyse. Set aside: {by_cause(set_aside)}.")
         return self.intake.counting(set_aside=set_aside)
+
+    def without_claims(self) -> "Dataset":
+        return replace(self, contents={**self.contents, "columns": []})
 
     def side(self, schema: str) -> list[SideTable]:
         return [table for table in self.side_tables if table.schema == schema]

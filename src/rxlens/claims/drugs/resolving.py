@@ -38,6 +38,11 @@ class Drug:
     def ingredients(self) -> tuple[str, ...]:
         return tuple(part.ingredient for part in self.components)
 
+    @property
+    def generic_name(self) -> str:
+        """The same for every brand, strength and form, so that analyses' tables join on it."""
+        return "/".join(self.ingredients)
+
 
 def resolve(dataset: Dataset) -> list[Drug]:
     """In the order of the dataset's products."""
@@ -209,7 +214,7 @@ def _as_spelt(ingredient: str, name: str) -> str:
 
 def _with_classes_of_others(drugs: Sequence[Drug], fills: pl.Series) -> list[Drug]:
     """Where the claims give a drug's class on some rows only, it holds for the rest."""
-    keys = ["/".join(drug.ingredients).lower() for drug in drugs]
+    keys = [drug.generic_name.lower() for drug in drugs]
     given = [
         drug.components[0].drug_class if drug.source == CLAIMS and drug.components else None for drug in drugs
     ]

@@ -72,6 +72,7 @@ PRICES = Schema(
     needs=[["code"], ["payer"], AMOUNTS],
     aliases=_ALIASES,
     choices={"source": {"hospital": ["hpt"], "payer": ["tic", "insurer"]}},
+    is_common=True,
 )
 WIDE_PRICES = Schema(
     "wide prices",

@@ -90,7 +90,7 @@ def _ids(settings: AuditSettings) -> pl.Series:
     ids = [pl.Series(dtype=pl.String)]
     if settings.exclude_patients:
         # The list may call its column as the claims do, or as we do.
-        headers = {name: [header] for name, header in settings.column.items() if name in _IDS.columns}
+        headers = {name: own for name, own in settings.column.items() if name in _IDS.columns}
         layout = Layout(_IDS.name, _IDS, headers)
         for table in open_tables(settings.exclude_patients, [layout], Settings(threads=settings.threads)):
             ids += [batch["patient_id"].cast(pl.String) for batch in table.batches()]

@@ -61,7 +61,7 @@ def products_of(dataset: Dataset, drugs: Sequence[Drug], settings: AuditSettings
     is_listed = is_benzodiazepine | has([*lists()["controlled"].split(), *lists()["factors"]])
     texts = _texts(dataset, drugs, np.flatnonzero(has(list(factors))))
     names = pl.DataFrame(
-        {"drug": ["/".join(drug.ingredients) for drug in drugs], "brand": texts, "bnf_code": None},
+        {"drug": [drug.generic_name for drug in drugs], "brand": texts, "bnf_code": None},
         dict.fromkeys(("drug", "brand", "bnf_code"), pl.String),
     )
     given = [table.rows.collect() for table in dataset.side("drugs")]
