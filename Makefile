@@ -34,6 +34,8 @@ reference: $(INSTALLED)
 	$(BIN)/python -m rxlens.cli.reference docs/settings.md
 
 benchmarks: $(COMPILED)
+	$(BIN)/python -m benchmarks.everything
+	$(BIN)/python -m benchmarks.spark
 	$(BIN)/python -m benchmarks.detection
 	$(BIN)/python -m benchmarks.topic_model
 	$(BIN)/python -m benchmarks.scale

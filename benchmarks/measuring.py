@@ -53,8 +53,11 @@ def run_rxlens(*arguments):
 
 
 @contextmanager
-def served_page(*arguments):
-    """A page of headless Chromium that has opened what the command serves, and the server's address."""
+def served_page(*arguments, opened=True):
+    """A page of headless Chromium that has opened what the command serves, and the server's address.
+
+    If it is not to be `opened`, the address has its token.
+    """
     command = [sys.executable, "-m", "rxlens", *arguments]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
@@ -65,7 +68,8 @@ def served_page(*arguments):
             page = (
                 playwright.chromium.launch(executable_path=shutil.which("chromium")).new_context().new_page()
             )
-            page.goto(link)
-            yield page, link.partition("?")[0]
+            if opened:
+                page.goto(link)
+            yield page, link.partition("?")[0] if opened else link
         finally:
             server.terminate()

@@ -1,14 +1,18 @@
 """Short ways to reach the product from a test."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from html import unescape
+from urllib.parse import urljoin
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from starlette.testclient import TestClient
 
 import rxlens
 from rxlens.claims import Selection, load_totals
@@ -18,7 +22,9 @@ from rxlens.reading import open_tables
 from rxlens.settings import Settings
 from rxlens.storage import scratch_folder
 from rxlens.topics import Corpus
+from rxlens.web import build_app
 
+HOME = "http://127.0.0.1:8765"
 MARKUP = "<img src=x onerror=alert(1)></script><a href='https://example.invalid'>{{7*7}}\"'"
 
 
@@ -74,6 +80,20 @@ def drawn_counts(seed, documents=150, words=40, topics=4):
     beta = rng.dirichlet(np.full(words, 0.15), topics)
     theta = rng.dirichlet(np.full(topics, 0.3), documents)
     return np.array([rng.multinomial(rng.integers(50, 400), p / p.sum()) for p in theta @ beta]), beta.T
+
+
+def one_page_of_each_kind(folder):
+    """Follows the links from the first page on. Returns each kind of address, with its status."""
+    client = TestClient(build_app(folder, 8765, "t"), base_url=HOME)
+    statuses, waiting = {}, [f"{HOME}/?token=t"]
+    while waiting:
+        address = waiting.pop()
+        if (kind := re.sub(r"/\d+|\?.*|#.*", "", address)) not in statuses:
+            answer = client.get(address)
+            statuses[kind] = answer.status_code
+            links = re.findall(r'<a [^>]*href="([/?][^"]*)"', answer.text)
+            waiting += [urljoin(str(answer.url), unescape(link)) for link in reversed(links)]
+    return statuses
 
 
 @contextmanager

@@ -1,21 +1,16 @@
 """Tiny, lopsided and half-blank claims give a clear error, or a whole result whose every page opens."""
 
 import os
-import re
 from contextlib import suppress
-from html import unescape
-from urllib.parse import urljoin
 
 import numpy as np
 import polars as pl
 import pytest
-from starlette.testclient import TestClient
+from helpers import one_page_of_each_kind
 
 import rxlens
 from rxlens import InputError
-from rxlens.web import build_app
 
-HOME = "http://127.0.0.1:8765"
 ODD_VALUES = {
     "cost": ["0", "99999999999", "0.001"],
     "days_supply": ["0", "1", "365", "999", "0.5"],
@@ -46,20 +41,6 @@ def spoilt(table, rng):
                     pl.when(~some).then(name).otherwise(pl.lit(rng.choice(ODD_VALUES[name])))
                 )
     return table
-
-
-def one_page_of_each_kind(folder):
-    """Follows the links from the first page on. Returns each kind of address, with its status."""
-    client = TestClient(build_app(folder, 8765, "t"), base_url=HOME)
-    statuses, waiting = {}, [f"{HOME}/?token=t"]
-    while waiting:
-        address = waiting.pop()
-        if (kind := re.sub(r"/\d+|\?.*|#.*", "", address)) not in statuses:
-            answer = client.get(address)
-            statuses[kind] = answer.status_code
-            links = re.findall(r'<a [^>]*href="([/?][^"]*)"', answer.text)
-            waiting += [urljoin(str(answer.url), unescape(link)) for link in reversed(links)]
-    return statuses
 
 
 @pytest.fixture(scope="module")

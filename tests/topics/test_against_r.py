@@ -75,7 +75,7 @@ def test_beta_agrees(r, iteration):
 def test_the_lasso_comes_closer_to_r_than_no_smoothing_does(r, corpus):
     raw = r["expected_counts_out"]
     counts = np.ascontiguousarray(raw.transpose(2, 0, 1))
-    Content(corpus, TOPICS).smooth(slice(0, len(counts)), counts, raw.sum(axis=2), choose=True)
+    Content(corpus, TOPICS).smooth(np.arange(len(counts)), counts, raw.sum(axis=2), choose=True)
     smoothed = (counts / counts.sum(axis=0)).transpose(1, 0, 2)
     unsmoothed = (raw / raw.sum(axis=2, keepdims=True)).transpose(0, 2, 1)
     assert mean_total_variation(smoothed, r["beta_out"]) < mean_total_variation(unsmoothed, r["beta_out"]) / 2

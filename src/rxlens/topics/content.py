@@ -29,50 +29,61 @@ class Content:
         self._shares = corpus.word_totals / corpus.counts.sum()
         self._fractions = np.ones(words)
         self._multipliers = np.ones((words, topics + levels))
-        lasso_work = 10 * levels * topics if levels > 1 else 0
+        # A word with fewer documents than there are levels cannot show how they differ.
+        self._is_rare = (frequency < levels) & (levels > 1)
+        lasso_work = np.where(self._is_rare, levels, 10 * levels * topics) if levels > 1 else 0
         self.blocks = blocks_by_work(frequency + lasso_work, least=4_000, most=16)
 
-    def expected_counts(self, block: slice, beta: Floats, theta: Floats, ratios: Floats) -> Floats:
-        """Y as [word, level, topic], for the words of `block`."""
-        counts = np.zeros((block.stop - block.start, len(beta), beta.shape[2]))
-        _gather(
-            block.start, self._starts, self._cells, self._documents, self._levels, beta, theta, ratios, counts
-        )
+    def expected_counts(
+        self, words: Integers, beta: Floats, theta: Floats, ratios: Floats, *, pooled: bool = False
+    ) -> Floats:
+        """Y as [word, level, topic]. If `pooled`, there is one level for them all."""
+        counts = np.zeros((len(words), 1 if pooled else len(beta), beta.shape[2]))
+        _gather(words, self._starts, self._cells, self._documents, self._levels, beta, theta, ratios, counts)
         return np.ascontiguousarray(counts[:, :, : self._topics])
 
-    def smooth(self, block: slice, counts: Floats, topic_totals: Floats, *, choose: bool) -> None:
+    def smooth(self, words: Integers, counts: Floats, topic_totals: Floats, *, choose: bool) -> None:
         """Replace Y by the lasso's fitted means. With `choose`, select each word's penalty anew."""
         totals = np.ascontiguousarray(topic_totals[:, : self._topics])
-        _smooth(
-            counts,
-            totals,
-            self._shares[block],
-            choose,
-            self._fractions[block],
-            self._multipliers[block],
-            np.empty_like(totals),
-            np.empty((3, self._multipliers.shape[1])),
-        )
+        fractions, multipliers = self._fractions[words], self._multipliers[words]
+        scratch = np.empty_like(totals), np.empty((3, multipliers.shape[1]))
+        _smooth(counts, totals, self._shares[words], choose, fractions, multipliers, *scratch)
+        self._fractions[words], self._multipliers[words] = fractions, multipliers
 
     def update(
         self, block: slice, beta: Floats, theta: Floats, ratios: Floats, topic_totals: Floats, iteration: int
     ) -> Floats:
         """Overwrite the block's part of `beta`, not yet normalised. Returns its sums over words."""
-        counts = self.expected_counts(block, beta, theta, ratios)
+        words, is_rare = np.arange(block.start, block.stop), self._is_rare[block]
+        common, rare = words[~is_rare], words[is_rare]
+        totals = topic_totals[:, : self._topics] + LEAST_EXPECTED_COUNT
+        counts = self.expected_counts(common, beta, theta, ratios)
         if len(beta) > 1:
-            self.smooth(block, counts, topic_totals, choose=iteration < OPENING_ITERATIONS)
+            self.smooth(common, counts, topic_totals, choose=iteration < OPENING_ITERATIONS)
         counts += LEAST_EXPECTED_COUNT
-        own = beta[:, block, : self._topics].transpose(1, 0, 2)
         if iteration >= OPENING_ITERATIONS:
-            step = counts / (own * (topic_totals[:, : self._topics] + LEAST_EXPECTED_COUNT))
+            step = counts / (beta[:, common, : self._topics].transpose(1, 0, 2) * totals)
             counts *= step.clip(1 / LARGEST_RATIO, LARGEST_RATIO) ** OVERSHOOT
-        own[:] = counts
-        return counts.sum(axis=0)
+        beta[:, common, : self._topics] = counts.transpose(1, 0, 2)
+        if not len(rare):
+            return counts.sum(axis=0)
+        pooled = self.expected_counts(rare, beta, theta, ratios, pooled=True)[:, 0] + LEAST_EXPECTED_COUNT
+        of_level = totals / totals.sum(axis=0)
+        _share_out(rare, pooled, of_level, beta)
+        return counts.sum(axis=0) + pooled.sum(axis=0) * of_level
+
+
+@kernel
+def _share_out(words: Integers, pooled: Floats, of_level: Floats, beta: Floats) -> None:
+    for a in range(len(of_level)):
+        for row in range(len(words)):
+            for k in range(pooled.shape[1]):
+                beta[a, words[row], k] = pooled[row, k] * of_level[a, k]
 
 
 @kernel
 def _gather(
-    first_word: int,
+    words: Integers,
     starts: Integers,
     cells: Integers,
     documents: Integers,
@@ -84,15 +95,14 @@ def _gather(
 ) -> None:
     width = theta.shape[1]
     for row in range(len(counts)):
-        word = first_word + row
+        word = words[row]
         for i in range(starts[word], starts[word + 1]):
             d = documents[i]
             a, ratio = levels[d], splat(ratios[cells[i]])
+            place = min(a, counts.shape[1] - 1)
             for j in range(0, width, WIDTH):
-                store(counts, (row, a, j), load(counts, (row, a, j)) + ratio * load(theta, (d, j)))
-        for a in range(len(beta)):
-            for j in range(0, width, WIDTH):
-                store(counts, (row, a, j), load(counts, (row, a, j)) * load(beta, (a, word, j)))
+                more = ratio * load(theta, (d, j)) * load(beta, (a, word, j))
+                store(counts, (row, place, j), load(counts, (row, place, j)) + more)
 
 
 @kernel

@@ -75,8 +75,12 @@ class TopicModel:
 
     def beta_for(self, corpus: Corpus) -> Floats:
         """β in the levels and words of `corpus`. A word that the model never met has zeros."""
+        level_of = self._level_codes(corpus)
+        beta = self.beta if np.array_equal(level_of, np.arange(len(self.beta))) else self.beta[level_of]
+        if corpus.vocabulary == self.vocabulary:
+            return beta
         word_of = self._word_codes(corpus.vocabulary)
-        return self.beta[self._level_codes(corpus)][:, word_of] * (word_of >= 0)[:, None]
+        return beta[:, word_of] * (word_of >= 0)[:, None]
 
     def theta(
         self, corpus: Corpus, workers: Workers, advance: Callable[[float], None] = lambda _: None

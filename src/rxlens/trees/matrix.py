@@ -26,7 +26,7 @@ class Matrix:
         frame = pl.DataFrame(predictors, orient="row" if isinstance(predictors, list | np.ndarray) else None)
         values, levels = np.empty((frame.width, frame.height)), {}
         for row, column in zip(values, frame, strict=True):
-            if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
                 levels[column.name] = column.cast(pl.String).drop_nulls().unique().sort().to_list()
                 column = column.cast(pl.String).cast(pl.Enum(levels[column.name]))
             row[:] = column.to_physical().cast(pl.Float64).to_numpy()

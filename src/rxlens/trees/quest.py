@@ -1,8 +1,10 @@
 """QUEST's choice (Loh and Shih, 1997): first a feature, by tests of association; then its split point."""
 
+import math
+
 import numpy as np
 
-from rxlens.kernels import Flags, Floats, Integers
+from rxlens.kernels import Flags, Floats, Integers, kernel
 from rxlens.trees.candidates import LEFT, RIGHT, UNPLACED, Candidates, Rows
 
 SIGNIFICANCE = 0.05
@@ -42,7 +44,7 @@ def find_split(
     members = members[~np.isnan(rows.values[feature, members])]
     values, of_row = rows.values[feature, members], rows.classes[members]
     found.score[feature] = 0
-    if len(values) < 2 * min_child or len(np.unique(of_row)) < 2:
+    if len(values) < 2 * min_child or of_row.min() == of_row.max():
         return
     if levels := rows.levels[feature]:
         coordinates = _discriminant_coordinates(_table(values, of_row, levels, classes))
@@ -75,16 +77,38 @@ def _analysis_of_variance(values: Floats, of_row: Integers, classes: int) -> tup
     """Each feature's F and p, NaN if it does not vary; and each value's distance from its class's mean."""
     from scipy.special import fdtrc
 
-    is_known, membership = values == values, np.eye(classes)[of_row]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        sizes = is_known @ membership
-        means = np.nan_to_num(np.where(is_known, values, 0) @ membership / sizes)
-        distances = np.abs(values - means[:, of_row])
-        rows, groups = sizes.sum(axis=1), np.count_nonzero(sizes, axis=1)
-        between = (sizes * (means - ((sizes * means).sum(axis=1) / rows)[:, None]) ** 2).sum(axis=1)
-        f = between / (groups - 1) / (np.nansum(distances**2, axis=1) / (rows - groups))
-        f[~(np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)) | (groups < 2)] = np.nan
-    return f, fdtrc(groups - 1, rows - groups, f), distances
+    f, distances = np.empty(len(values)), np.empty_like(values)
+    freedoms = np.empty((2, len(values)))
+    _compare_means(values, of_row, np.empty((2, classes)), f, freedoms, distances)
+    return f, fdtrc(*freedoms, f), distances
+
+
+@kernel
+def _compare_means(
+    values: Floats, of_row: Integers, scratch: Floats, f: Floats, freedoms: Floats, distances: Floats
+) -> None:
+    sizes, means = scratch[0], scratch[1]
+    for feature in range(len(values)):
+        own, least, most = values[feature], np.inf, -np.inf
+        for each in range(len(sizes)):
+            sizes[each] = means[each] = 0.0
+        for row in range(len(own)):
+            if not np.isnan(own[row]):
+                sizes[of_row[row]] += 1.0
+                means[of_row[row]] += own[row]
+                least, most = min(least, own[row]), max(most, own[row])
+        rows = total = groups = between = within = 0.0
+        for each in range(len(sizes)):
+            rows, total, groups = rows + sizes[each], total + means[each], groups + (sizes[each] > 0)
+            means[each] /= max(sizes[each], 1.0)
+        for each in range(len(sizes)):
+            between += sizes[each] * (means[each] - total / rows) ** 2
+        for row in range(len(own)):
+            distances[feature, row] = distance = abs(own[row] - means[of_row[row]])
+            within += 0.0 if np.isnan(distance) else distance * distance
+        freedoms[0, feature], freedoms[1, feature] = groups - 1, rows - groups
+        varies = most > least and groups > 1
+        f[feature] = between / (groups - 1) / (within / (rows - groups)) if varies else np.nan
 
 
 def _table(values: Floats, of_row: Integers, levels: int, classes: int) -> Integers:
@@ -112,6 +136,8 @@ def _superclasses(values: Floats, of_row: Integers, classes: int) -> Flags:
     present = np.flatnonzero(sizes)
     means = np.bincount(of_row, values, classes)[present] / sizes[present]
     order = np.argsort(means, stable=True)
+    if len(order) == 2:
+        return of_row == present[order[1]]
     within = [
         sum(part.var() * len(part) for part in np.split(means[order], [cut])) for cut in range(1, len(order))
     ]
@@ -123,11 +149,12 @@ def _boundary(low: Floats, high: Floats) -> float:
     (m1, v1), (m2, v2) = ((float(part.mean()), float(part.var())) for part in (low, high))
     if min(v1, v2) == 0:
         return (m1 + m2) / 2 if v1 == v2 else m1 if v1 == 0 else np.nextafter(m2, -np.inf)
-    constant = m1**2 * v2 - m2**2 * v1 - 2 * v1 * v2 * np.log(len(low) / len(high) * np.sqrt(v2 / v1))
-    roots = np.roots([v2 - v1, -2 * (m1 * v2 - m2 * v1), constant])
-    inside = [
-        root.real
-        for root in roots
-        if not root.imag and min(low.min(), high.min()) <= root.real < max(low.max(), high.max())
-    ]
+    a, b = v2 - v1, -2 * (m1 * v2 - m2 * v1)
+    c = m1**2 * v2 - m2**2 * v1 - 2 * v1 * v2 * math.log(len(low) / len(high) * math.sqrt(v2 / v1))
+    roots = []
+    if (square := b * b - 4 * a * c) >= 0:
+        q = -(b + math.copysign(math.sqrt(square), b)) / 2  # This form loses no digits where a is near 0.
+        roots = [top / bottom for top, bottom in ((q, a), (c, q)) if bottom]
+    least, most = min(low.min(), high.min()), max(low.max(), high.max())
+    inside = [root for root in roots if least <= root < most]
     return min(inside, key=lambda root: abs(root - m1)) if inside else (m1 + m2) / 2

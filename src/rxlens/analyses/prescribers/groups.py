@@ -107,7 +107,9 @@ def fitting_sample(corpus: Corpus, size: int, seed: int | tuple[int, ...]) -> Co
         owners, codes = owners[rare], codes[rare]
         order = np.lexsort((draws[owners], codes))
         place = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
-        chosen[owners[order[place < FEWEST_IN_SAMPLE]]] = True
+        # A long tail would take in every document. Each code's first ones come before any's later ones.
+        wanted = np.flatnonzero(place < FEWEST_IN_SAMPLE)
+        chosen[owners[order[wanted[np.argsort(place[wanted], stable=True)[:size]]]]] = True
 
     add_for_rare(corpus.documents, corpus.words)
     for covariate in corpus.prevalence.values():

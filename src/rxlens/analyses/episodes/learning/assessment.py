@@ -18,6 +18,7 @@ from rxlens.trees.routing import shares_of
 
 FOLDS, CURVE_FOLDS, CURVE_POINTS = 10, 5, 5
 FIXED_DAYS = (3, 5, 7)
+FEWEST_PAIRS_FOR_THREADS = 10_000
 # Those of Table 4e, made for both kinds of pair.
 CONTRASTS = (
     ("CARTf", "QUESTf"), ("CARTf", "Fixed7"), ("CARTf", "CARTp"), ("CARTf", "CARTi"),
@@ -59,7 +60,7 @@ def comparison(examples: Examples, settings: TreeSettings) -> pl.DataFrame:
         *key, method, training, test = job
         return *key, len(test), c_statistic(method(training, test), test["combine"].to_numpy())
 
-    rows = run_step("Comparing methods", Threads(settings.threads), assessed, jobs)
+    rows = run_step("Comparing methods", _threads(examples, settings), assessed, jobs)
     return pl.DataFrame(
         rows, {"kind": str, "method": str, "fold": int, "pairs": int, "c": float}, orient="row"
     )
@@ -86,13 +87,18 @@ def learning_curve(examples: Examples, settings: TreeSettings) -> pl.DataFrame:
         for halvings in reversed(range(CURVE_POINTS * bool(splits))):
             cut = [(training.head(len(training) >> halvings), test) for training, test in splits]
             if (labels := round(np.mean([len(training) for training, _ in cut]))) >= FEWEST_LABELS // 2:
-                scores = Threads(settings.threads).map(lambda split: method(*split), cut)
+                scores = _threads(examples, settings).map(lambda split: method(*split), cut)
                 each = (
                     c_statistic(own, test["combine"].to_numpy())
                     for own, (_, test) in zip(scores, cut, strict=True)
                 )
                 rows.append((kind, labels, pl.Series(each, dtype=pl.Float64).mean()))
     return pl.DataFrame(rows, {"kind": str, "labels": int, "c": float}, orient="row")
+
+
+def _threads(examples: Examples, settings: TreeSettings) -> Threads:
+    """Small trees are grown mostly in Python, where threads would only wait for one another."""
+    return Threads(settings.threads if len(examples.pairs) >= FEWEST_PAIRS_FOR_THREADS else 1)
 
 
 def _splits(pairs: pl.DataFrame, folds: int, seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
