@@ -86,17 +86,19 @@ def slowest_page(folder, addresses):
     return f"{max(seconds):.1f} s"
 
 
-def measure(feature, folder, rounds):
+def measure(feature, folder, size):
+    """At the largest size the start-up is lost in the total, so Python is not timed apart."""
+    rounds = 3 if size == "tiny" else 1
     names, settings, addresses = FEATURES[feature]
     call = partial(
         getattr(rxlens, feature), [folder / name for name in names], out=folder / "python", **settings
     )
-    (in_python,) = side_by_side(call, rounds=rounds)
-    shutil.rmtree(folder / "python")
+    in_python = "" if size == "tenfold" else f"{side_by_side(call, rounds=rounds)[0]:.1f} s"
+    shutil.rmtree(folder / "python", ignore_errors=True)
     ours, *peers = in_turns(partial(command_of, feature, folder), *peer_of(feature, folder), rounds=rounds)
     usages = [f"{usage.seconds:.1f} s, {usage.peak_gb:.1f} GB" for usage in (ours, *peers)]
     pages = slowest_page(folder / "out", addresses) if addresses else ""
-    print(f"| `{feature}` | {in_python:.1f} s | {usages[0]} | {pages} | {''.join(usages[1:])} |", flush=True)
+    print(f"| `{feature}` | {in_python} | {usages[0]} | {pages} | {''.join(usages[1:])} |", flush=True)
 
 
 def start(folder, features):
@@ -119,4 +121,4 @@ if __name__ == "__main__":
                 continue
             print(f"{part}, {fills:,} fills\n| Feature | Python | Command | Slowest page | DuckDB |")
             for name in chosen:
-                measure(name, Path(temporary), rounds=3 if part == "tiny" else 1)
+                measure(name, Path(temporary), part)
