@@ -1,20 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+WITH_SPARK := .venv/spark-installed
 COMPILED := .venv/kernels-checked
 
-.PHONY: install demo test test-spark lint format model reference benchmarks
+.PHONY: install demo test test-local test-spark lint format model reference benchmarks
 
 install: $(INSTALLED)
 
 demo: $(COMPILED)
 	$(BIN)/rxlens demo --out demo
 
-test: lint $(COMPILED)
+test: lint test-local
+
+test-local: $(COMPILED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/spark
 
 # It starts a Connect server, a master and two workers, on loopback. They need Java 17 or later.
-test-spark: $(COMPILED)
+test-spark: $(COMPILED) $(WITH_SPARK)
 	$(BIN)/pytest tests/spark
 
 lint: $(INSTALLED)
@@ -33,7 +36,7 @@ model: $(COMPILED)
 reference: $(INSTALLED)
 	$(BIN)/python -m rxlens.cli.reference docs/settings.md
 
-benchmarks: $(COMPILED)
+benchmarks: $(COMPILED) $(WITH_SPARK)
 	$(BIN)/python -m benchmarks.everything
 	$(BIN)/python -m benchmarks.spark
 	$(BIN)/python -m benchmarks.detection
@@ -51,6 +54,10 @@ benchmarks: $(COMPILED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(WITH_SPARK): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt "pyspark[connect]"
 	touch $@
 
 # numba's cache misses a change to a kernel that another file calls.

@@ -8,7 +8,7 @@ import polars as pl
 from rxlens.claims.dataset import Dataset
 from rxlens.claims.drugs.resolving import drugs_table, resolution, resolve
 from rxlens.results.disclosure import SMALLEST_CELL, releasable_share
-from rxlens.results.report import Listing, Report, Section, footer, shown
+from rxlens.results.report import Listing, Report, Section, counted, footer, shown
 
 
 def describe(dataset: Dataset) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]:
@@ -25,7 +25,7 @@ def describe(dataset: Dataset) -> tuple[dict[str, pl.DataFrame], dict[str, Any]]
         lines.append(
             f"{unusable:,} fills have a days_supply of 0 or over 365, which analyses of supply set aside."
         )
-    first = f"{counts['fills']:,} fills of {counts['patients']:,} patients."
+    first = f"{counted(counts['fills'], 'fill')} of {counted(counts['patients'], 'patient')}."
     tables = {"drugs": drugs_table(dataset, drugs), "rejected": dataset.intake.rejected}
     return tables, {"input_summary": lines, "findings": [first] * bool(counts["fills"]) + lines}
 

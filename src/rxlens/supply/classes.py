@@ -4,15 +4,18 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from rxlens.claims.dataset import Bucket
 from rxlens.claims.drugs.names import Component
 from rxlens.claims.drugs.resolving import ATC_GROUPS, Drug
 from rxlens.errors import InputError
 from rxlens.kernels import Flags, Floats, Integers, bounds_of
+from rxlens.storage.columns import texts
 from rxlens.supply.settings import Level
 
 STAR_CLASSES = {"C10AA": "statins", "C09": "RAS antagonists", "A10B": "non-insulin diabetes drugs"}
@@ -41,6 +44,11 @@ class Catalog:
     item_parts: Integers  # Bounds.
     part_ingredient: Integers
     part_strength: Floats  # NaN if unknown.
+
+    @cached_property
+    def texts(self) -> list[pa.Array]:
+        """The classes, drugs and ingredients as Arrow holds them."""
+        return list(map(texts, (self.classes, self.drugs, self.ingredients)))
 
     def supplies(self, bucket: Bucket, product: Integers, stated: Floats) -> Floats:
         """The days of each of a bucket's fills: as stated, or else those of its packages."""

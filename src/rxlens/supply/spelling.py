@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from rxlens.claims.dataset import Bucket
 from rxlens.kernels import Integers
-from rxlens.storage.columns import coded, texts
+from rxlens.storage.columns import coded
 from rxlens.supply.classes import Catalog
 from rxlens.supply.histories import Histories
 
@@ -13,9 +13,7 @@ class Spelling:
     def __init__(self, bucket: Bucket, catalog: Catalog, histories: Histories) -> None:
         self._histories = histories
         self.patients = bucket.texts("patients", "patient_id")
-        self.classes, self.drugs, self.ingredients = map(
-            texts, (catalog.classes, catalog.drugs, catalog.ingredients)
-        )
+        self.classes, self.drugs, self.ingredients = catalog.texts
 
     def keys(self, history: Integers) -> dict[str, pa.Array]:
         return {

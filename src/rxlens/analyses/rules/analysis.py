@@ -27,6 +27,7 @@ from rxlens.kernels import Integers, sum_by
 from rxlens.reading import Inputs
 from rxlens.results import Result
 from rxlens.results.record import run_record
+from rxlens.results.report import counted
 from rxlens.supply.classes import Catalog
 
 ANALYSIS = "rules"
@@ -148,16 +149,14 @@ def _findings(tables: Mapping[str, pl.DataFrame], events: int, settings: RuleSet
         f"{total['published_rules']:,} rules reach a support of {settings.min_support:g} and a confidence "
         f"of {settings.min_confidence:g}."
     ]
+    profiles = counted(total["profiles"], "profile")
     if not total["published_rules"]:
         lines.append("A lower --min-support or --min-confidence, or a longer --gap, may find some.")
     elif settings.is_published:
-        lines.append(
-            f"They are of {total['profiles']:,} profiles. The published method does not test them: most may "
-            "be chance."
-        )
+        lines.append(f"They are of {profiles}. The published method does not test them: most may be chance.")
     elif total["rules"]:
         lines.append(
-            f"{total['rules']:,} of them, of {total['profiles']:,} profiles, beat chance and add to their "
+            f"{total['rules']:,} of them, of {profiles}, beat chance and add to their "
             f"shorter antecedents (false discovery rate {settings.false_discoveries * 100:g}%)."
         )
     else:

@@ -20,6 +20,7 @@ from rxlens.analyses.rules.occasions import Itemsets, find_occurrences
 from rxlens.analyses.rules.reach import Consequents, Reach, is_related
 from rxlens.analyses.rules.stream import Stream, Streams
 from rxlens.kernels import Floats, Integers, kernel, sum_by
+from rxlens.stats.discoveries import step_up
 
 # A part is nearer its whole than a fresh sample would be, which narrows the variance by at most this share.
 MOST_NARROWING = 0.5
@@ -103,10 +104,7 @@ def q_values(p_value: Floats, length: Integers, tried: Floats) -> Floats:
     """
     share = 0.5 ** np.arange(len(tried)) * (tried > 0)
     scaled = p_value * tried[length - 1] * share.sum() / share[length - 1]
-    order = np.argsort(scaled)
-    q = np.empty(len(order))
-    q[order] = np.minimum.accumulate((scaled[order] / np.arange(1, len(order) + 1))[::-1])[::-1]
-    return np.where(p_value < 1, np.maximum(q, p_value).clip(max=1), 1)
+    return np.where(p_value < 1, np.maximum(step_up(scaled), p_value), 1)
 
 
 def _binomial_tail(rate: Floats, count: Floats, against: Floats) -> Floats:

@@ -9,6 +9,7 @@ from rxlens.analyses.screening.cells import Cells, tally
 from rxlens.analyses.screening.prescriptions import PROVIDERS, Prescriptions
 from rxlens.analyses.screening.variables import SPECIALTY
 from rxlens.kernels import Flags, Floats, Integers, run_starts
+from rxlens.stats.discoveries import step_up
 
 PAPER_THRESHOLDS = (0.8, 0.85, 0.9, 0.95)
 ANY_MATRIX = "any"
@@ -144,7 +145,9 @@ def providers_table(totals: Mapping[str, Cells], provider: str, names: pl.Series
             ),
         )
         .sort(p, "ratio", provider, descending=[False, True, False])
-        .with_columns(q_value=(p * pl.len() / p.rank("max")).cum_min(reverse=True).clip(0, 1))
+        .with_columns(
+            q_value=p.map_batches(lambda own: pl.Series(step_up(own.to_numpy() * len(own))), pl.Float64)
+        )
         .with_columns(
             stands_out=(pl.col("q_value") <= MOST_FALSE_DISCOVERIES) & (pl.col("ratio") >= LEAST_RATIO)
         )

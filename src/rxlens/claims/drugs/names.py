@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 from rxlens.claims.drugs import strengths
 from rxlens.claims.drugs.ingredients import (
     LOCAL_ROUTES,
+    Ingredient,
     Product,
     as_used,
     ingredients,
@@ -72,6 +73,17 @@ def components(name: str, strength: str | None = None) -> tuple[Component, ...]:
     `strength` is the text of a strength column, and wins over a strength in the name. An unknown drug has
     no class, and is named by what is left without strength, salt and form.
     """
+    text, tokens, _, named, names = _read(name)
+    column = strengths.column_amounts(_folded(strength)) if strength else ()
+    route, used = _as_used(name, "%" in text or any(amount.unit == "%" for amount in column))
+    found = strengths.from_list(names, column) if column else {}
+    found = found or _strengths_in(named, names, tokens, route)
+    return tuple(Component(each.name, found.get(each.name), each.drug_class, each.atc) for each in used)
+
+
+# A name comes with one strength after another.
+@lru_cache(maxsize=64)
+def _read(name: str) -> tuple[str, list[str], list[_Part], _Named, list[str]]:
     text = _folded(name)
     tokens = _tokens(text)
     parts = _parts(tokens)
@@ -79,16 +91,16 @@ def components(name: str, strength: str | None = None) -> tuple[Component, ...]:
         _drop_remarks(parts, name)
     named = _named(parts, is_vaccine=_VACCINE.search(text) is not None)
     names = dict.fromkeys([each for part_names, _ in named for each in part_names] or [text or "(no name)"])
+    return text, tokens, parts, named, list(names)
 
-    column = strengths.column_amounts(_folded(strength)) if strength else ()
-    in_percent = "%" in text or any(amount.unit == "%" for amount in column)
+
+@lru_cache(maxsize=64)
+def _as_used(name: str, in_percent: bool) -> tuple[str | None, list[Ingredient]]:
+    """The route, and each ingredient as it is classed by that route."""
+    _, tokens, parts, _, names = _read(name)
     route = named_route(tokens, [part.route for part in parts if part.route])
     route = route or unnamed_route(names, in_percent=in_percent)
-    found = strengths.from_list(list(names), column) if column else {}
-    found = found or _strengths_in(named, list(names), tokens, route)
-
-    used = [as_used(each, route, names) for each in sorted(names)]
-    return tuple(Component(each.name, found.get(each.name), each.drug_class, each.atc) for each in used)
+    return route, [as_used(each, route, names) for each in sorted(names)]
 
 
 def _folded(text: str) -> str:

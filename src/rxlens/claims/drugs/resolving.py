@@ -99,7 +99,10 @@ def _named_by_others(products: pl.DataFrame) -> pl.DataFrame:
 
 def _drug(product: dict[str, Any], said: Sequence[Description]) -> Drug:
     def first(column: str) -> Any:
-        return next((each.row[column] for each in said if each.row[column] is not None), None)
+        for each in said:
+            if each.row[column] is not None:
+                return each.row[column]
+        return None
 
     readings = list(_readings(product, said))
     if not readings:
@@ -120,7 +123,9 @@ def _drug(product: dict[str, Any], said: Sequence[Description]) -> Drug:
         )
         parts = tuple(replace(part, drug_class=named) for part in parts)
     name = product["drug"] or first("drug") or first("ingredient")
-    spelt = tuple(replace(part, ingredient=_as_spelt(part.ingredient, name or "")) for part in parts)
+    spelt = tuple(
+        Component(_as_spelt(p.ingredient, name or ""), p.strength, p.drug_class, p.atc) for p in parts
+    )
     return Drug(spelt, name, source, first("days_per_package"), first("unit_price"))
 
 
