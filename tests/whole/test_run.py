@@ -212,10 +212,12 @@ def test_a_sheet_of_unknown_rows_stops_the_run_unless_it_is_hidden(few, tmp_path
     for is_hidden in (True, False):
         with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
             few.head(50).write_excel(book, "Retail")
-            few.tail(50).rename(lambda name: name[::-1]).write_excel(book, "Mail order")
+            few.tail(50).rename(lambda name: name[::-1]).write_excel(book, "Chartered plan")
+            pl.DataFrame({"Drug": ["a"], "Total": [1]}).write_excel(book, "Summary")
+            pl.DataFrame({"Column": few.columns}).write_excel(book, "Data dictionary")
             if is_hidden:
-                book.get_worksheet_by_name("Mail order").hide()
-        with nullcontext() if is_hidden else pytest.raises(InputError, match="/Mail order: found no"):
+                book.get_worksheet_by_name("Chartered plan").hide()
+        with nullcontext() if is_hidden else pytest.raises(InputError, match="/Chartered plan: found no"):
             assert rxlens.adherence(tmp_path / "book.xlsx").record["rows"]["read"] == 50
 
 
@@ -243,6 +245,18 @@ def test_an_input_inside_the_output_is_refused(few, tmp_path):
     rxlens.episodes(few, out=tmp_path / "out")
     with pytest.raises(InputError, match="which the result would replace"):
         rxlens.adherence(tmp_path / "out" / "fills.parquet", out=tmp_path / "out")
+
+
+def test_neither_a_validation_nor_episodes_replace_what_they_use(folder, result, few, tmp_path):
+    assert (
+        rxlens.export_sample(folder, tmp_path / "cases.csv")
+        == result.analyses["screen"].record["tables"]["sample"]
+    )
+    cases = pl.read_csv(tmp_path / "cases.csv").with_columns(suspect=pl.lit("no"))
+    with pytest.raises(InputError, match="its sample would be lost"):
+        rxlens.validate(folder / "screen", cases, out=folder)
+    with pytest.raises(InputError, match="holds the --model"):
+        rxlens.run(few, episodes={"model": tmp_path / "model"}, out=tmp_path / "model")
 
 
 def test_the_demo_finds_most_of_what_it_plants(cli, tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """Labels in and out of a store: as CSV, or from a reviewer."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rxlens.analyses.episodes.learning.examples import labels_in
 from rxlens.analyses.episodes.learning.settings import ReviewSettings
@@ -39,9 +39,9 @@ def export_labels(store: PathLike, to: PathLike) -> int:
     return len(decisions)
 
 
-def import_labels(store: PathLike, *inputs: Inputs) -> int:
+def import_labels(store: PathLike, *inputs: Inputs, **settings: Any) -> int:
     """Add those labels of the tables that are new, and return their number. A bad row stops it all."""
-    tables = open_tables(inputs, layouts(LABELS), Settings())
+    tables = open_tables(inputs, layouts(LABELS), Settings.gather(**settings))
     if others := [table for table in tables if table.layout.schema != LABELS]:
         raise not_a_table_of(LABELS, others[0])
     with scratch_folder(beside=store) as work:

@@ -4,9 +4,12 @@ import os
 import shutil
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 
 from rxlens.claims.dataset import Dataset, dataset_folder, is_dataset
+from rxlens.errors import InputError
 from rxlens.results import Result, quality, result_folder, stored_tables
+from rxlens.storage.formats import MANIFEST, SIMULATION_FORMAT
 
 REPORTS = {
     name: f"rxlens.analyses.{name}.report"
@@ -22,6 +25,8 @@ REPORTS |= {
 
 def open_result(folder: str | os.PathLike[str]) -> Result:
     """The result that was saved in `folder`. Its tables are read only when they are collected."""
+    if SIMULATION_FORMAT.describes(Path(folder).expanduser() / MANIFEST):
+        raise InputError(f"{folder} holds simulated input, not a result. Pass it to `rxlens run` first.")
     stored = dataset_folder(folder) if is_dataset(folder) else result_folder(folder)
     record = stored.read_manifest()
     tables = stored_tables(stored, record)

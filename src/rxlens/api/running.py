@@ -14,6 +14,7 @@ from rxlens.reading.sources import flattened
 from rxlens.results import Result, result_folder
 from rxlens.settings import Declared, EngineSettings, Settings
 from rxlens.storage import scratch_folder, writing
+from rxlens.supply.settings import TreatmentSettings
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Chosen = TypeVar("Chosen", bound=EngineSettings)
@@ -41,6 +42,7 @@ def carry_out(
     if out is not None:
         result_folder(out).check_writable()
         refuse_inputs_within(out, inputs)
+        _refuse_a_trained_model(out, settings)
     with writing(out), scratch_folder(beside=out) as work:
         with engine_for(inputs, settings, spark, work) as (engine, named, chosen):
             result = analyse(named, chosen, engine, work)
@@ -57,6 +59,16 @@ def refuse_inputs_within(out: PathLike, inputs: Inputs) -> None:
             and result_folder(out).path in Path(item).expanduser().resolve().parents
         ):
             raise InputError(f"{item} lies in {out}, which the result would replace. Name another folder.")
+
+
+def _refuse_a_trained_model(out: PathLike, settings: object) -> None:
+    """Other models are saved again with the result that used them."""
+    own = getattr(settings, "episodes", {}), getattr(settings, "outcomes", {})
+    models = [each.get("model") for each in own]
+    models.append(settings.model if isinstance(settings, TreatmentSettings) else None)
+    for model in filter(None, models):
+        if Path(model).expanduser().resolve().is_relative_to(result_folder(out).path):
+            raise InputError(f"{out} holds the --model, which the result would replace. Name another folder.")
 
 
 def documented(settings: type[Declared]) -> Callable[[Function], Function]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from rxlens.api.opening import open_result
-from rxlens.api.running import PathLike
+from rxlens.api.running import PathLike, refuse_inputs_within
 from rxlens.claims.dataset.opening import is_result
 from rxlens.errors import InputError
 from rxlens.reading import Inputs
@@ -19,11 +19,15 @@ if TYPE_CHECKING:
 
 
 def is_screening(item: object) -> bool:
-    return is_result(item) and open_result(str(item)).record["analysis"] == "screen"
+    return is_result(item) and "screen" in (
+        (record := open_result(str(item)).record)["analysis"],
+        *record.get("analyses", ()),
+    )
 
 
 def screened_result(screened: Result | PathLike) -> Result:
     result = screened if isinstance(screened, Result) else open_result(screened)
+    result = result.analyses.get("screen", result)
     if result.record["analysis"] != "screen":
         raise InputError(
             f"This takes a result of `rxlens screen`, not of `rxlens {result.record['analysis']}`."
@@ -38,9 +42,11 @@ def open_screener(screened: PathLike, **settings: Any) -> "Screener":
     """
     from rxlens.analyses.screening.single import Screener
 
-    as_run = screened_result(screened).record["settings"]
+    result = screened_result(screened)
+    as_run = result.record["settings"]
     return Screener(
-        screened, **{name: as_run[name] for name in ("method", "budget", "threshold", "matrix")} | settings
+        result.folder or screened,
+        **{name: as_run[name] for name in ("method", "budget", "threshold", "matrix")} | settings,
     )
 
 
@@ -67,5 +73,6 @@ def validate(
     if out is not None:
         if is_screening(out):
             raise InputError(f"{out} holds a screening, and its sample would be lost. Name another folder.")
+        refuse_inputs_within(out, verdicts)
         result.save(out)
     return result

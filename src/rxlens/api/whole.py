@@ -21,7 +21,7 @@ from rxlens.reading.layouts import key
 from rxlens.results import Result
 from rxlens.settings import EngineSettings, Settings
 
-LEFT_OUT = "You left it out."
+LEFT_OUT = "Left out by --only or --skip."
 NO_PRICES = "There are no price files. Add hospitals' standard charges, or payers' in-network rates."
 NO_CLAIMS = (
     "There are no claims. Add a table with a row for each fill: patient_id, fill_date, drug, days_supply."

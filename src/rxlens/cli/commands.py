@@ -37,7 +37,7 @@ Files = Annotated[
     list[str], typer.Argument(metavar="FILES...", help="Files, folders, globs or a loaded dataset.")
 ]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML. Options override them.")]
-Screened = Annotated[Path, typer.Argument(metavar="DIR", help="A result of `rxlens screen`.")]
+Screened = Annotated[Path, typer.Argument(metavar="DIR", help="A result of screen or run.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
 Browser = Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")]
 
@@ -153,14 +153,14 @@ def review(
         _set_up_libraries(chosen.threads)
         from rxlens.analyses.screening.validation.verdicts import CaseStore
         from rxlens.api.labelling import open_workshop
-        from rxlens.api.screening import is_screening
+        from rxlens.api.screening import is_screening, screened_result
         from rxlens.web import serve
         from rxlens.web.review import build_review_app, build_sample_app
 
         show = partial(_show_link, browser)
         if len(files) == 1 and is_screening(files[0]):
             serve(
-                partial(build_sample_app, rxlens.open_result(files[0]), CaseStore(labels, create=True)),
+                partial(build_sample_app, screened_result(files[0]), CaseStore(labels, create=True)),
                 port,
                 show,
             )
@@ -203,7 +203,10 @@ def labels(
         list[str] | None, typer.Option("--import", metavar="TABLE", help="Add these labels.")
     ] = None,
     export: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Write the labels to this new file.")
+        Path | None, typer.Option(metavar="FILE", help="Write the labels to this new .csv or .xlsx file.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=HEADER", help="A header of the imported labels.")
     ] = None,
     forget_password: Annotated[
         str | None,
@@ -215,9 +218,9 @@ def labels(
         from rxlens.labels import LabelStore
 
         if imported:
-            say(f"{rxlens.import_labels(store, imported):,} new labels were imported.")
+            say(f"{rxlens.import_labels(store, imported, column=column):,} new labels were imported.")
         if export:
-            rxlens.export_labels(store, export)
+            say(f"{export} has {rxlens.export_labels(store, export):,} labels.")
         if forget_password:
             LabelStore(store).forget_password(forget_password)
         say(f"{store} holds {len(LabelStore(store).decisions()):,} labels.")

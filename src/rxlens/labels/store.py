@@ -72,8 +72,10 @@ class LabelStore:
             self.path.touch(mode=0o600)
             with self._open() as database:
                 database.executescript(_TABLES)
+        if not self.path.exists():
+            raise InputError(f"{path}: no such file.")
         if not is_label_store(self.path):
-            raise InputError(f"{path} is not an rxlens label store. Labels in a CSV file go among the FILES.")
+            raise InputError(f"{path} is not an rxlens label store. Labels in a table go among the FILES.")
         with self._open() as database:
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a later rxlens. Upgrade rxlens to open it.")

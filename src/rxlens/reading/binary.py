@@ -21,6 +21,7 @@ from rxlens.reading.schemas import REPEATED_KINDS
 from rxlens.reading.sources import NOTE, File, zip_members
 
 BATCH_ROWS = 250_000
+SUMMARY = re.compile(r"(?i)(?<![a-z])(summary|pivot|charts?|totals)(?![a-z])")
 MOST_ROWS_OF_NOTES = 10  # With three cells or more.
 MOST_ROWS_IN_A_SHARE = 2_000_000
 BYTES_IN_A_ROW = 100  # As text, to weigh a table against other files.
@@ -88,26 +89,36 @@ def open_workbook(file: File, layouts: Sequence[Layout]) -> list[Cells]:
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             name = file.name if len(book.sheet_names) == 1 else f"{file.name}/{title}"
             search, rows = HeaderSearch(name, layouts), sheet.to_polars()
+            is_aside = len(book.sheet_names) > 1 and bool(NOTE.search(title) or SUMMARY.search(title))
+            cells = _sheet_cells(name, rows, search) if sheet.visible == "visible" else None
             if sheet.visible != "visible":
                 progress.note(f"Passed over {name}: it is hidden.")
-            elif cells := _sheet_cells(name, rows, search):
+            elif cells and (not is_aside or _is_unmistakable(cells.header)):
                 found.append(cells)
-            elif len(book.sheet_names) > 1 and (search.came_close or _holds_data(title, rows)):
+            elif is_aside:
+                unknown.append(
+                    (0, search.failure(), f"Passed over {name}: it is named like notes or a summary.")
+                )
+            elif len(book.sheet_names) > 1 and (search.came_close or _holds_data(rows)):
                 raise NoHeaderError(f"{search.failure()}\nIf the sheet holds no input, hide it.")
-            else:
-                unknown.append((len(rows), name, search.failure()))
+            elif len(rows):
+                unknown.append((len(rows), search.failure(), f"Passed over {name}: it has no known header."))
     if not found:
-        raise max(unknown, key=itemgetter(0))[2] if unknown else NoHeaderError(f"{file.name} is empty.")
-    for name in (name for height, name, _ in unknown if height):
-        progress.note(f"Passed over {name}: it holds no table.")
+        raise max(unknown, key=itemgetter(0))[1] if unknown else NoHeaderError(f"{file.name} is empty.")
+    for *_, note in unknown:
+        progress.note(note)
     return found
 
 
-def _holds_data(title: str, rows: pl.DataFrame) -> bool:
+def _is_unmistakable(header: Header) -> bool:
+    """Any list of drugs or of headers passes for a table that needs only one column."""
+    return len(header.layout.schema.needs) > 1
+
+
+def _holds_data(rows: pl.DataFrame) -> bool:
     """To pass over such a sheet could lose a part of the claims unnoticed."""
-    if not rows.width or NOTE.search(title) or re.search(r"(?i)summary|pivot|chart|totals", title):
-        return False
-    return rows.select((pl.sum_horizontal(pl.all().is_not_null()) > 2).sum()).item() > MOST_ROWS_OF_NOTES
+    wide_rows = (pl.sum_horizontal(pl.all().is_not_null()) > 2).sum()
+    return bool(rows.width) and rows.select(wide_rows).item() > MOST_ROWS_OF_NOTES
 
 
 def _sheet_cells(name: str, rows: pl.DataFrame, search: HeaderSearch) -> Cells | None:

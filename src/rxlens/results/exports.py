@@ -83,6 +83,8 @@ def new_private_file(to: str | os.PathLike[str]) -> Iterator[Path]:
             raise InputError(f"{to} exists already. Name a new file.")
 
     check_new()
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {to}: there is no folder {path.parent}.")
     with writing(to), scratch_folder(beside=path) as work:
         (unfinished := work / path.name).touch(mode=0o600)
         yield unfinished

@@ -24,7 +24,7 @@ def writing(out: str | os.PathLike[str] | None) -> Iterator[None]:
             raise InputError(
                 f"Cannot write temporary files ({cause}). Set TMPDIR to another folder."
             ) from None
-        raise InputError(f"Cannot write {out} ({cause}). An earlier result is unharmed.") from None
+        raise InputError(f"Cannot write {out} ({cause}). Nothing was changed.") from None
 
 
 def _cause(fault: Exception) -> str | None:

@@ -1,6 +1,7 @@
 """Folders for work in progress, which may hold patients' data."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from rxlens.errors import InputError
 
 PREFIX = ".rxlens-work-"
 LOCK = "in-use"
@@ -33,17 +36,25 @@ def scratch_folder(beside: str | os.PathLike[str] | None = None) -> Iterator[Pat
     It is made beside the output where there is one, since the system's folder may be held in memory.
     """
     parent = Path(beside).expanduser().resolve().parent if beside else Path(tempfile.gettempdir())
-    parent.mkdir(parents=True, exist_ok=True)
-    _clear_abandoned(parent)
-    folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+    folder = parent / f"{PREFIX}{secrets.token_hex(6)}"
     is_within_another = any(name.startswith(PREFIX) for name in parent.parts)
     with nullcontext() if is_within_another else _removed_if_we_die(folder):
         try:
+            _make(folder)
             with FileLock(folder / LOCK):
                 (rows := folder / "rows").mkdir()
                 yield rows
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make(folder: Path) -> None:
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(folder.parent)
+        folder.mkdir(mode=0o700)
+    except OSError as fault:
+        raise InputError(f"Cannot write in {folder.parent} ({fault.strerror}).") from None
 
 
 def _clear_abandoned(parent: Path) -> None:
