@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from helpers import missing
 from hypothesis import HealthCheck, settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from typer.testing import CliRunner
 
 import rxlens
@@ -24,6 +24,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)  # The cores are shared with Spark's tests.
 
 
 @pytest.fixture(scope="session")
